@@ -1,0 +1,19 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+# Internal headers are named from the root, so an include shows the folder that it depends on.
+include_directories(${PROJECT_SOURCE_DIR})
+
+add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers)
+if(GANTRY_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+if(GANTRY_SANITIZER)
+  add_compile_options(-fsanitize=${GANTRY_SANITIZER} -Og -g1 -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${GANTRY_SANITIZER})
+endif()
