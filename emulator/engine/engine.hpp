@@ -1,0 +1,140 @@
+#pragma once
+
+// Runs PTX kernels on the CPU. The engine knows nothing of the driver's ABI: its user supplies
+// memory, and turns faults into error codes.
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gantry::ptx {
+struct unit;
+}
+
+namespace gantry::emulator {
+
+/// A run of device addresses, and the host bytes behind it. `host` and `base` must be equal
+/// modulo 16, so that an aligned device access is an aligned host access.
+struct region {
+  std::uint64_t base = 0;
+  std::uint64_t size = 0;
+  std::byte* host = nullptr;
+};
+
+/// The global memory that one launch may touch, module variables included. Addresses from
+/// 0x4000'0000'0000'0000 up belong to the engine.
+class address_space {
+ public:
+  virtual ~address_space() = default;
+
+  /// The region that holds `address`. Called only on the launch's thread. The engine keeps the
+  /// answer, so the region must stay valid until the launch ends.
+  virtual std::optional<region> find(std::uint64_t address) = 0;
+};
+
+/// Well-formed PTX that cannot run here. `what()` is "line N: cause".
+class load_error : public std::runtime_error {
+ public:
+  load_error(std::uint32_t line, const std::string& message)
+      : std::runtime_error{"line " + std::to_string(line) + ": " + message}, line_{line} {}
+
+  [[nodiscard]] std::uint32_t line() const noexcept { return line_; }
+
+ private:
+  std::uint32_t line_;
+};
+
+struct extent {
+  std::uint32_t x = 1;
+  std::uint32_t y = 1;
+  std::uint32_t z = 1;
+
+  friend bool operator==(const extent&, const extent&) = default;
+};
+
+struct parameter_info {
+  std::uint32_t offset = 0;
+  std::uint32_t size = 0;
+};
+
+struct kernel_info {
+  std::string name;
+  std::vector<parameter_info> parameters;
+  std::uint32_t parameter_bytes = 0;
+  std::uint32_t static_shared_bytes = 0;
+  std::uint32_t local_bytes = 0;             ///< Per thread.
+  std::uint32_t registers = 0;               ///< An estimate, per thread, at most 255.
+  std::optional<std::uint32_t> max_threads;  ///< From .maxntid or .reqntid.
+  std::optional<extent> required_block;      ///< From .reqntid.
+};
+
+struct kernel_code;
+struct program_code;
+
+/// A decoded kernel. It lives as long as its program.
+struct loaded_kernel {
+  kernel_info info;
+  const kernel_code* code = nullptr;
+};
+
+/// The decoded kernels and the variables of one module. Immutable, so any thread may use it.
+class loaded_program {
+ public:
+  /// Gives storage for one .global or .const variable. The caller frees it after the program, and
+  /// its address spaces must find it.
+  using allocator = std::function<region(std::uint64_t size, std::uint64_t alignment)>;
+
+  /// Keeps no reference to either argument. Throws `load_error`, or what `allocate` throws.
+  loaded_program(const ptx::unit& unit, const allocator& allocate);
+  loaded_program(loaded_program&&) noexcept;
+  loaded_program& operator=(loaded_program&&) noexcept;
+  ~loaded_program();
+
+  [[nodiscard]] std::span<const loaded_kernel> kernels() const noexcept;
+  /// Null if there is none of that name.
+  [[nodiscard]] const loaded_kernel* find_kernel(std::string_view name) const noexcept;
+  /// The region's size is the variable's own.
+  [[nodiscard]] std::optional<region> find_variable(std::string_view name) const;
+
+ private:
+  std::unique_ptr<program_code> code_;
+};
+
+/// The caller has checked the shape against its limits: 1 to 1024 threads a block.
+struct launch {
+  extent grid;
+  extent block;
+  std::uint32_t dynamic_shared_bytes = 0;
+  std::span<const std::byte> parameters;     ///< `parameter_bytes` of them.
+  const std::atomic<bool>* abort = nullptr;  ///< Polled in loops and between blocks.
+};
+
+enum class fault_kind {
+  illegal_address,
+  misaligned_address,
+  illegal_instruction,  ///< Such as a call through a pointer to no function.
+  stack_overflow,
+  trap,
+  assert_failed,
+  barrier_deadlock,
+  aborted,  ///< `launch::abort` was set.
+};
+
+struct fault {
+  fault_kind kind;
+  std::string message;  ///< Names the kernel, the PTX line, the block and the thread.
+};
+
+/// Runs the whole grid on the calling thread, up to its first fault. Thread-safe.
+[[nodiscard]] std::optional<fault> run(const loaded_kernel& kernel, const launch& config,
+                                       address_space& memory);
+
+}  // namespace gantry::emulator
