@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+// Controls that only the emulator has, for tests. Find them with dlsym, or with cuGetProcAddress
+// at any version. They work before cuInit, on any thread and inside a host function, and are
+// never counted or failed themselves. A name is a base name: "cuMemAlloc", with no "_v2".
+
+extern "C" {
+
+/// What the program has created and not yet destroyed, over all devices. Default streams, default
+/// pools and modules' variables are left out. A stream-ordered free counts from the call.
+struct CUemulatorLiveHandles {
+  std::uint64_t streams;
+  std::uint64_t events;
+  std::uint64_t modules;
+  std::uint64_t pools;
+  std::uint64_t device_allocations;
+  std::uint64_t device_bytes;
+  std::uint64_t pinned_allocations;
+  std::uint64_t pinned_bytes;
+
+  bool operator==(const CUemulatorLiveHandles&) const = default;
+};
+
+/// Gives Gantry's version, as 10000 * major + 100 * minor + patch. A library that has this
+/// function is the emulator.
+CUresult cuEmulatorGetVersion(int* version);
+
+/// Lets `skip` calls of `name` (of any function, if null) through, then makes one return `code`
+/// and do nothing. Replaces a failure that is still armed. CUDA_SUCCESS as `code` only disarms.
+/// "Any" leaves out cuGetErrorName, cuGetErrorString and cuGetProcAddress. A name that the
+/// emulator lacks gives CUDA_ERROR_NOT_FOUND.
+CUresult cuEmulatorFailCall(const char* name, std::uint64_t skip, CUresult code);
+
+/// Gives the name of the function that the last armed failure hit, or null if it has not fired.
+/// Disarming keeps the answer.
+CUresult cuEmulatorGetFailedCall(const char** name);
+
+/// Gives the number of calls of `name` (of all functions, if null), failed ones included.
+CUresult cuEmulatorGetCallCount(const char* name, std::uint64_t* count);
+
+CUresult cuEmulatorGetLiveHandles(CUemulatorLiveHandles* handles);
+
+/// Replaces GANTRY_EMULATOR_SEED from now on. With 0, streams run without added delays.
+CUresult cuEmulatorSetSeed(std::uint64_t seed);
+
+using PFN_cuEmulatorGetVersion = decltype(&cuEmulatorGetVersion);
+using PFN_cuEmulatorFailCall = decltype(&cuEmulatorFailCall);
+using PFN_cuEmulatorGetFailedCall = decltype(&cuEmulatorGetFailedCall);
+using PFN_cuEmulatorGetCallCount = decltype(&cuEmulatorGetCallCount);
+using PFN_cuEmulatorGetLiveHandles = decltype(&cuEmulatorGetLiveHandles);
+using PFN_cuEmulatorSetSeed = decltype(&cuEmulatorSetSeed);
+
+}  // extern "C"
