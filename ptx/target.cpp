@@ -1,0 +1,36 @@
+#include "ptx/target.hpp"
+
+#include <array>
+
+namespace gantry::ptx {
+namespace {
+
+constexpr auto targets = std::to_array<target>({
+    {"sm_20", 20, {2, 0}},    {"sm_30", 30, {3, 0}},    {"sm_32", 32, {4, 0}},
+    {"sm_35", 35, {3, 1}},    {"sm_37", 37, {4, 1}},    {"sm_50", 50, {4, 0}},
+    {"sm_52", 52, {4, 1}},    {"sm_53", 53, {4, 2}},    {"sm_60", 60, {5, 0}},
+    {"sm_61", 61, {5, 0}},    {"sm_62", 62, {5, 0}},    {"sm_70", 70, {6, 0}},
+    {"sm_72", 72, {6, 1}},    {"sm_75", 75, {6, 3}},    {"sm_80", 80, {7, 0}},
+    {"sm_86", 86, {7, 1}},    {"sm_87", 87, {7, 4}},    {"sm_89", 89, {7, 8}},
+    {"sm_90", 90, {7, 8}},    {"sm_90a", 90, {8, 0}},   {"sm_100", 100, {8, 6}},
+    {"sm_100a", 100, {8, 6}}, {"sm_100f", 100, {8, 8}}, {"sm_103", 103, {8, 8}},
+    {"sm_103a", 103, {8, 8}}, {"sm_103f", 103, {8, 8}}, {"sm_110", 110, {9, 0}},
+    {"sm_110a", 110, {9, 0}}, {"sm_110f", 110, {9, 0}}, {"sm_120", 120, {8, 7}},
+    {"sm_120a", 120, {8, 7}}, {"sm_120f", 120, {8, 8}}, {"sm_121", 121, {8, 8}},
+    {"sm_121a", 121, {8, 8}}, {"sm_121f", 121, {8, 8}},
+});
+
+}  // namespace
+
+std::span<const target> known_targets() noexcept {
+  return targets;
+}
+
+std::optional<target> find_target(std::string_view name) noexcept {
+  for (const target& known : targets) {
+    if (known.name == name) return known;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gantry::ptx
