@@ -1,0 +1,170 @@
+#include "emulator/api/call.hpp"
+#include "emulator/driver.hpp"
+
+using namespace gantry::emulator;
+
+namespace {
+
+std::shared_ptr<block> allocate(memory_kind kind, std::size_t size) {
+  const auto current = healthy_context();
+  require(size != 0);
+  return driver().memory.allocate(kind, size, current->home, current->handle);
+}
+
+void* allocate_pinned(std::size_t size, unsigned flags) {
+  const auto fresh = allocate(memory_kind::pinned, size);
+  fresh->host_flags = flags;
+  const unlocked scope;
+  return fresh->data.bytes();
+}
+
+std::shared_ptr<block> pinned_block(const void* pointer) {
+  auto found = driver().memory.find_allocated(reinterpret_cast<CUdeviceptr>(pointer));
+  require(found && found->kind == memory_kind::pinned);
+  return found;
+}
+
+/// Frees even after a fault, which it then reports, so that tests can still look for leaks.
+CUresult free_when_idle(const std::shared_ptr<block>& freed) {
+  const auto owner = driver().contexts.at(freed->owner);
+  owner->drain();
+  driver().memory.free(freed);
+  return owner->status();
+}
+
+template <class T>
+bool store(void* destination, T value) {
+  required(static_cast<T*>(destination)) = value;
+  return true;
+}
+
+/// Stores an attribute of `address`, which lies in `in` or, if that is null, in no block.
+/// Returns false if the address has no such attribute, and then stores the attribute's null.
+bool describe(const block* in, CUdeviceptr address, CUpointer_attribute attribute, void* value) {
+  const bool pinned = in && in->kind == memory_kind::pinned;
+  switch (attribute) {
+    case CU_POINTER_ATTRIBUTE_CONTEXT: return store(value, in ? in->owner : nullptr);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: {
+      const unsigned type = pinned ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
+      return store(value, in ? type : 0U);
+    }
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: {
+      const bool reachable = in && current_context()->can_access(*in);
+      return store(value, reachable ? address : 0) && reachable;
+    }
+    case CU_POINTER_ATTRIBUTE_HOST_POINTER:
+      return store(value, pinned ? reinterpret_cast<void*>(address) : nullptr) && pinned;
+    case CU_POINTER_ATTRIBUTE_BUFFER_ID: return store<unsigned long long>(value, in ? in->id : 0);
+    case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+      return store(value, in ? in->home.ordinal : CU_DEVICE_INVALID);
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return store(value, in ? in->base : 0);
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return store<std::size_t>(value, in ? in->size : 0);
+    case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE:
+      return store(value, in && in->source ? in->source->handle : nullptr);
+    // cuda.h calls these booleans and gives no width. One byte overruns no caller's variable.
+    case CU_POINTER_ATTRIBUTE_MAPPED: return store(value, in != nullptr);
+    case CU_POINTER_ATTRIBUTE_IS_MANAGED:
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+    case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE: return store(value, false);
+    default: refuse(CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+}  // namespace
+
+CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
+  return call("cuMemAlloc", [&] {
+    require(address != nullptr);
+    *address = allocate(memory_kind::plain, size)->base;
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  return call("cuMemFree", [&] {
+    const auto current = current_context();
+    if (address == 0) return current->status();
+    const auto freed = driver().memory.find_allocated(address);
+    require(freed && freed->base == address);
+    if (freed->kind == memory_kind::plain) return free_when_idle(freed);
+    require(freed->kind == memory_kind::pooled);
+    driver().memory.free(freed);
+    return current->status();
+  });
+}
+
+CUresult cuMemGetInfo(std::size_t* free_bytes, std::size_t* total_bytes) {
+  return call("cuMemGetInfo", [&] {
+    const device& gpu = healthy_context()->home;
+    if (free_bytes) *free_bytes = gpu.free_bytes;
+    if (total_bytes) *total_bytes = gpu.total_bytes;
+  });
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr* base, std::size_t* size, CUdeviceptr address) {
+  return call("cuMemGetAddressRange", [&] {
+    healthy_context();
+    const auto found = driver().memory.find_allocated(address);
+    require(found != nullptr, CUDA_ERROR_NOT_FOUND);
+    if (base) *base = found->base;
+    if (size) *size = found->size;
+  });
+}
+
+CUresult cuMemHostAlloc(void** pointer, std::size_t size, unsigned flags) {
+  return call("cuMemHostAlloc", [&] {
+    constexpr unsigned known =
+        CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP | CU_MEMHOSTALLOC_WRITECOMBINED;
+    require(pointer && (flags & ~known) == 0);
+    *pointer = allocate_pinned(size, flags);
+  });
+}
+
+CUresult cuMemAllocHost(void** pointer, std::size_t size) {
+  return call("cuMemAllocHost", [&] {
+    require(pointer != nullptr);
+    *pointer = allocate_pinned(size, CU_MEMHOSTALLOC_DEVICEMAP);
+  });
+}
+
+CUresult cuMemFreeHost(void* pointer) {
+  return call("cuMemFreeHost", [&] {
+    const auto current = current_context();
+    if (!pointer) return current->status();
+    const auto freed = pinned_block(pointer);
+    require(freed->base == reinterpret_cast<CUdeviceptr>(pointer));
+    return free_when_idle(freed);
+  });
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* pointer, unsigned flags) {
+  return call("cuMemHostGetDevicePointer", [&] {
+    healthy_context();
+    require(flags == 0 && (pinned_block(pointer)->host_flags & CU_MEMHOSTALLOC_DEVICEMAP) != 0);
+    required(address) = reinterpret_cast<CUdeviceptr>(pointer);
+  });
+}
+
+CUresult cuMemHostGetFlags(unsigned* flags, void* pointer) {
+  return call("cuMemHostGetFlags", [&] {
+    healthy_context();
+    required(flags) = pinned_block(pointer)->host_flags;
+  });
+}
+
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
+  return call("cuPointerGetAttribute", [&] {
+    const auto found = driver().memory.find_allocated(address);
+    require(found && describe(found.get(), address, attribute, value));
+  });
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
+                                CUdeviceptr address) {
+  return call("cuPointerGetAttributes", [&] {
+    require(count != 0 && attributes && values);
+    const auto found = driver().memory.find_allocated(address);
+    for (unsigned index = 0; index < count; ++index) {
+      describe(found.get(), address, attributes[index], values[index]);
+    }
+  });
+}

@@ -1,0 +1,191 @@
+// Copies and fills. Each blocks the caller only where NVIDIA's "API synchronization behavior"
+// says that it does or may, and finishes no earlier than that page promises.
+
+#include "emulator/api/call.hpp"
+#include "emulator/driver.hpp"
+
+using namespace gantry::emulator;
+
+namespace {
+
+/// A copy of up to this much from pageable memory returns before its bytes reach the device.
+constexpr std::size_t staging_bytes = std::size_t{64} * 1024;
+
+enum class side { host, device, either };
+
+struct operand {
+  CUdeviceptr address;
+  side expected;
+};
+
+operand on_host(const void* pointer) {
+  return {reinterpret_cast<CUdeviceptr>(pointer), side::host};
+}
+
+operand on_device(CUdeviceptr address) {
+  return {address, side::device};
+}
+
+operand anywhere(CUdeviceptr address) {
+  return {address, side::either};
+}
+
+copy_command::end check(operand given, std::size_t size) {
+  require(given.address != 0);
+  require(given.expected != side::host || !is_device_address(given.address));
+  if (const auto found = driver().memory.find_allocated(given.address)) {
+    require(found->holds(given.address, size));
+    return {given.address, false};
+  }
+  require(given.expected != side::device && !is_device_address(given.address));
+  return {given.address, true};
+}
+
+void finish(const point& awaited) {
+  awaited.wait(awaited.in->owner());
+  awaited.in->owner().require_healthy();
+}
+
+enum class form { synchronous, asynchronous };
+
+void copy(operand to, operand from, std::size_t size, CUstream handle, form called) {
+  current_context();
+  const auto in = open_stream(handle);
+  if (size == 0) return;
+  copy_command what{check(to, size), check(from, size), size};
+  if (what.from.pageable && is_device_address(to.address) && size <= staging_bytes) {
+    for (const point& before : in->implicit_dependencies()) finish(before);
+    finish(in->end());
+    const auto* const source = reinterpret_cast<const std::byte*>(from.address);
+    {
+      const unlocked scope;  // So that a sanitizer sees the read.
+      what.staged.assign(source, source + size);
+    }
+    in->submit(std::move(what));
+    return;
+  }
+  const bool touches_host = !is_device_address(to.address) || !is_device_address(from.address);
+  const bool host_to_host = !is_device_address(to.address) && !is_device_address(from.address);
+  const bool blocks = what.to.pageable || what.from.pageable || host_to_host ||
+                      (called == form::synchronous && touches_host);
+  const point after = in->submit(std::move(what));
+  if (blocks) finish(after);
+}
+
+CUresult copy_now(call_name name, operand to, operand from, std::size_t size) {
+  return call(name, [&] { copy(to, from, size, nullptr, form::synchronous); });
+}
+
+CUresult copy_later(call_name name, operand to, operand from, std::size_t size, CUstream handle) {
+  return call(name, [&] { copy(to, from, size, handle, form::asynchronous); });
+}
+
+operand in_context(CUdeviceptr address, CUcontext handle) {
+  const context& named = *driver().contexts.at(handle);
+  const auto found = driver().memory.find_allocated(address);
+  require(!found || found->kind == memory_kind::pinned || &found->home == &named.home);
+  return on_device(address);
+}
+
+void fill(const fill_command& what, CUstream handle, form called) {
+  current_context();
+  const auto in = open_stream(handle);
+  if (what.width == 0 || what.height == 0) return;
+  const auto found = driver().memory.find_allocated(what.to);
+  require(found && in->owner().can_access(*found) && what.to % what.element_bytes == 0);
+  // Each factor is bounded by the block first, so that the span cannot wrap.
+  require(what.width <= found->size);
+  if (what.height > 1) {
+    require(what.pitch % what.element_bytes == 0 && what.pitch >= what.width * what.element_bytes);
+    require(what.height - 1 <= found->size / what.pitch);
+  }
+  require(found->holds(what.to, what.span()));
+  const point after = in->submit(what);
+  if (called == form::synchronous && found->kind == memory_kind::pinned) finish(after);
+}
+
+CUresult fill_now(call_name name, const fill_command& what) {
+  return call(name, [&] { fill(what, nullptr, form::synchronous); });
+}
+
+CUresult fill_later(call_name name, const fill_command& what, CUstream handle) {
+  return call(name, [&] { fill(what, handle, form::asynchronous); });
+}
+
+}  // namespace
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size) {
+  return copy_now("cuMemcpy", anywhere(to), anywhere(from), size);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, std::size_t size) {
+  return copy_now("cuMemcpyHtoD", on_device(to), on_host(from), size);
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, std::size_t size) {
+  return copy_now("cuMemcpyDtoH", on_host(to), on_device(from), size);
+}
+
+CUresult cuMemcpyDtoD(CUdeviceptr to, CUdeviceptr from, std::size_t size) {
+  return copy_now("cuMemcpyDtoD", on_device(to), on_device(from), size);
+}
+
+CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                      CUcontext from_context, std::size_t size) {
+  return call("cuMemcpyPeer", [&] {
+    const operand target = in_context(to, to_context);
+    const operand source = in_context(from, from_context);
+    // This form follows the earlier work of both contexts, and precedes their later work.
+    const std::array sides{driver().contexts.at(to_context), driver().contexts.at(from_context)};
+    for (const auto& each : sides) each->drain();
+    copy(target, source, size, nullptr, form::synchronous);
+    finish(find_stream(nullptr)->end());
+  });
+}
+
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream handle) {
+  return copy_later("cuMemcpyAsync", anywhere(to), anywhere(from), size, handle);
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, std::size_t size, CUstream handle) {
+  return copy_later("cuMemcpyHtoDAsync", on_device(to), on_host(from), size, handle);
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, std::size_t size, CUstream handle) {
+  return copy_later("cuMemcpyDtoHAsync", on_host(to), on_device(from), size, handle);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, std::size_t size, CUstream handle) {
+  return copy_later("cuMemcpyDtoDAsync", on_device(to), on_device(from), size, handle);
+}
+
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
+                           CUcontext from_context, std::size_t size, CUstream handle) {
+  return call("cuMemcpyPeerAsync", [&] {
+    copy(in_context(to, to_context), in_context(from, from_context), size, handle,
+         form::asynchronous);
+  });
+}
+
+// The four fills of one element type. Token pasting comes first, then cuda.h's renaming.
+#define GANTRY_FILLS(bits, type)                                                               \
+  CUresult cuMemsetD##bits(CUdeviceptr to, type value, std::size_t count) {                    \
+    return fill_now("cuMemsetD" #bits, {to, value, sizeof value, count});                      \
+  }                                                                                            \
+  CUresult cuMemsetD##bits##Async(CUdeviceptr to, type value, std::size_t count,               \
+                                  CUstream handle) {                                           \
+    return fill_later("cuMemsetD" #bits "Async", {to, value, sizeof value, count}, handle);    \
+  }                                                                                            \
+  CUresult cuMemsetD2D##bits(CUdeviceptr to, std::size_t pitch, type value, std::size_t width, \
+                             std::size_t height) {                                             \
+    return fill_now("cuMemsetD2D" #bits, {to, value, sizeof value, width, height, pitch});     \
+  }                                                                                            \
+  CUresult cuMemsetD2D##bits##Async(CUdeviceptr to, std::size_t pitch, type value,             \
+                                    std::size_t width, std::size_t height, CUstream handle) {  \
+    return fill_later("cuMemsetD2D" #bits "Async",                                             \
+                      {to, value, sizeof value, width, height, pitch}, handle);                \
+  }
+
+GANTRY_FILLS(8, unsigned char)
+GANTRY_FILLS(16, unsigned short)
+GANTRY_FILLS(32, unsigned)

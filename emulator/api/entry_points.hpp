@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cuda.h>
+
+// Programs built with older toolkits ask for these, and this cuda.h hides or renames them.
+#undef cuGetProcAddress
+#undef cuEventElapsedTime
+extern "C" {
+CUresult cuGetProcAddress(const char* symbol, void** function, int version, cuuint64_t flags);
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);
+CUresult cuCtxCreate_v2(CUcontext* handle, unsigned flags, CUdevice ordinal);
+CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int affinity_count,
+                        unsigned flags, CUdevice ordinal);
+}
+
+/// Every driver function, as X(base name, the CUDA version that brought this form, symbol).
+/// The forms of one name go from old to new.
+#define GANTRY_EMULATOR_ENTRY_POINTS(X)                               \
+  X(cuInit, 2000, cuInit)                                             \
+  X(cuDriverGetVersion, 2020, cuDriverGetVersion)                     \
+  X(cuGetErrorName, 6000, cuGetErrorName)                             \
+  X(cuGetErrorString, 6000, cuGetErrorString)                         \
+  X(cuGetProcAddress, 11030, cuGetProcAddress)                        \
+  X(cuGetProcAddress, 12000, cuGetProcAddress_v2)                     \
+  X(cuDeviceGet, 2000, cuDeviceGet)                                   \
+  X(cuDeviceGetCount, 2000, cuDeviceGetCount)                         \
+  X(cuDeviceGetName, 2000, cuDeviceGetName)                           \
+  X(cuDeviceGetUuid, 11040, cuDeviceGetUuid_v2)                       \
+  X(cuDeviceTotalMem, 3020, cuDeviceTotalMem_v2)                      \
+  X(cuDeviceGetAttribute, 2000, cuDeviceGetAttribute)                 \
+  X(cuDeviceCanAccessPeer, 4000, cuDeviceCanAccessPeer)               \
+  X(cuDevicePrimaryCtxRetain, 7000, cuDevicePrimaryCtxRetain)         \
+  X(cuDevicePrimaryCtxRelease, 11000, cuDevicePrimaryCtxRelease_v2)   \
+  X(cuDevicePrimaryCtxReset, 11000, cuDevicePrimaryCtxReset_v2)       \
+  X(cuDevicePrimaryCtxSetFlags, 11000, cuDevicePrimaryCtxSetFlags_v2) \
+  X(cuDevicePrimaryCtxGetState, 7000, cuDevicePrimaryCtxGetState)     \
+  X(cuCtxCreate, 3020, cuCtxCreate_v2)                                \
+  X(cuCtxCreate, 11040, cuCtxCreate_v3)                               \
+  X(cuCtxCreate, 12050, cuCtxCreate_v4)                               \
+  X(cuCtxDestroy, 4000, cuCtxDestroy_v2)                              \
+  X(cuCtxPushCurrent, 4000, cuCtxPushCurrent_v2)                      \
+  X(cuCtxPopCurrent, 4000, cuCtxPopCurrent_v2)                        \
+  X(cuCtxSetCurrent, 4000, cuCtxSetCurrent)                           \
+  X(cuCtxGetCurrent, 4000, cuCtxGetCurrent)                           \
+  X(cuCtxGetDevice, 2000, cuCtxGetDevice)                             \
+  X(cuCtxGetDevice, 13000, cuCtxGetDevice_v2)                         \
+  X(cuCtxGetFlags, 7000, cuCtxGetFlags)                               \
+  X(cuCtxSynchronize, 2000, cuCtxSynchronize)                         \
+  X(cuCtxSynchronize, 13000, cuCtxSynchronize_v2)                     \
+  X(cuCtxGetStreamPriorityRange, 5050, cuCtxGetStreamPriorityRange)   \
+  X(cuCtxEnablePeerAccess, 4000, cuCtxEnablePeerAccess)               \
+  X(cuCtxDisablePeerAccess, 4000, cuCtxDisablePeerAccess)             \
+  X(cuMemAlloc, 3020, cuMemAlloc_v2)                                  \
+  X(cuMemFree, 3020, cuMemFree_v2)                                    \
+  X(cuMemGetInfo, 3020, cuMemGetInfo_v2)                              \
+  X(cuMemGetAddressRange, 3020, cuMemGetAddressRange_v2)              \
+  X(cuMemAllocHost, 3020, cuMemAllocHost_v2)                          \
+  X(cuMemHostAlloc, 2020, cuMemHostAlloc)                             \
+  X(cuMemFreeHost, 2000, cuMemFreeHost)                               \
+  X(cuMemHostGetDevicePointer, 3020, cuMemHostGetDevicePointer_v2)    \
+  X(cuMemHostGetFlags, 2030, cuMemHostGetFlags)                       \
+  X(cuPointerGetAttribute, 4000, cuPointerGetAttribute)               \
+  X(cuPointerGetAttributes, 7000, cuPointerGetAttributes)             \
+  X(cuDeviceGetDefaultMemPool, 11020, cuDeviceGetDefaultMemPool)      \
+  X(cuDeviceGetMemPool, 11020, cuDeviceGetMemPool)                    \
+  X(cuDeviceSetMemPool, 11020, cuDeviceSetMemPool)                    \
+  X(cuMemPoolCreate, 11020, cuMemPoolCreate)                          \
+  X(cuMemPoolDestroy, 11020, cuMemPoolDestroy)                        \
+  X(cuMemPoolTrimTo, 11020, cuMemPoolTrimTo)                          \
+  X(cuMemPoolSetAttribute, 11020, cuMemPoolSetAttribute)              \
+  X(cuMemPoolGetAttribute, 11020, cuMemPoolGetAttribute)              \
+  X(cuMemPoolSetAccess, 11020, cuMemPoolSetAccess)                    \
+  X(cuMemPoolGetAccess, 11020, cuMemPoolGetAccess)                    \
+  X(cuMemAllocAsync, 11020, cuMemAllocAsync)                          \
+  X(cuMemAllocFromPoolAsync, 11020, cuMemAllocFromPoolAsync)          \
+  X(cuMemFreeAsync, 11020, cuMemFreeAsync)                            \
+  X(cuMemcpy, 4000, cuMemcpy)                                         \
+  X(cuMemcpyHtoD, 3020, cuMemcpyHtoD_v2)                              \
+  X(cuMemcpyDtoH, 3020, cuMemcpyDtoH_v2)                              \
+  X(cuMemcpyDtoD, 3020, cuMemcpyDtoD_v2)                              \
+  X(cuMemcpyPeer, 4000, cuMemcpyPeer)                                 \
+  X(cuMemcpyAsync, 4000, cuMemcpyAsync)                               \
+  X(cuMemcpyHtoDAsync, 3020, cuMemcpyHtoDAsync_v2)                    \
+  X(cuMemcpyDtoHAsync, 3020, cuMemcpyDtoHAsync_v2)                    \
+  X(cuMemcpyDtoDAsync, 3020, cuMemcpyDtoDAsync_v2)                    \
+  X(cuMemcpyPeerAsync, 4000, cuMemcpyPeerAsync)                       \
+  X(cuMemsetD8, 3020, cuMemsetD8_v2)                                  \
+  X(cuMemsetD16, 3020, cuMemsetD16_v2)                                \
+  X(cuMemsetD32, 3020, cuMemsetD32_v2)                                \
+  X(cuMemsetD2D8, 3020, cuMemsetD2D8_v2)                              \
+  X(cuMemsetD2D16, 3020, cuMemsetD2D16_v2)                            \
+  X(cuMemsetD2D32, 3020, cuMemsetD2D32_v2)                            \
+  X(cuMemsetD8Async, 3020, cuMemsetD8Async)                           \
+  X(cuMemsetD16Async, 3020, cuMemsetD16Async)                         \
+  X(cuMemsetD32Async, 3020, cuMemsetD32Async)                         \
+  X(cuMemsetD2D8Async, 3020, cuMemsetD2D8Async)                       \
+  X(cuMemsetD2D16Async, 3020, cuMemsetD2D16Async)                     \
+  X(cuMemsetD2D32Async, 3020, cuMemsetD2D32Async)                     \
+  X(cuStreamCreate, 2000, cuStreamCreate)                             \
+  X(cuStreamCreateWithPriority, 5050, cuStreamCreateWithPriority)     \
+  X(cuStreamDestroy, 4000, cuStreamDestroy_v2)                        \
+  X(cuStreamQuery, 2000, cuStreamQuery)                               \
+  X(cuStreamSynchronize, 2000, cuStreamSynchronize)                   \
+  X(cuStreamWaitEvent, 3020, cuStreamWaitEvent)                       \
+  X(cuStreamGetCtx, 9020, cuStreamGetCtx)                             \
+  X(cuStreamGetCtx, 12050, cuStreamGetCtx_v2)                         \
+  X(cuStreamGetDevice, 12080, cuStreamGetDevice)                      \
+  X(cuStreamGetFlags, 5050, cuStreamGetFlags)                         \
+  X(cuStreamGetPriority, 5050, cuStreamGetPriority)                   \
+  X(cuLaunchHostFunc, 10000, cuLaunchHostFunc)                        \
+  X(cuEventCreate, 2000, cuEventCreate)                               \
+  X(cuEventDestroy, 4000, cuEventDestroy_v2)                          \
+  X(cuEventRecord, 2000, cuEventRecord)                               \
+  X(cuEventRecordWithFlags, 11010, cuEventRecordWithFlags)            \
+  X(cuEventQuery, 2000, cuEventQuery)                                 \
+  X(cuEventSynchronize, 2000, cuEventSynchronize)                     \
+  X(cuEventElapsedTime, 2000, cuEventElapsedTime)                     \
+  X(cuEventElapsedTime, 12080, cuEventElapsedTime_v2)                 \
+  X(cuModuleLoad, 2000, cuModuleLoad)                                 \
+  X(cuModuleLoadData, 2000, cuModuleLoadData)                         \
+  X(cuModuleLoadDataEx, 2010, cuModuleLoadDataEx)                     \
+  X(cuModuleLoadFatBinary, 2000, cuModuleLoadFatBinary)               \
+  X(cuModuleUnload, 2000, cuModuleUnload)                             \
+  X(cuModuleGetFunction, 2000, cuModuleGetFunction)                   \
+  X(cuModuleGetGlobal, 3020, cuModuleGetGlobal_v2)                    \
+  X(cuModuleGetFunctionCount, 12040, cuModuleGetFunctionCount)        \
+  X(cuModuleEnumerateFunctions, 12040, cuModuleEnumerateFunctions)    \
+  X(cuModuleGetLoadingMode, 11070, cuModuleGetLoadingMode)            \
+  X(cuFuncGetName, 12030, cuFuncGetName)                              \
+  X(cuFuncGetModule, 11000, cuFuncGetModule)                          \
+  X(cuFuncGetParamInfo, 12040, cuFuncGetParamInfo)                    \
+  X(cuFuncLoad, 12040, cuFuncLoad)                                    \
+  X(cuFuncIsLoaded, 12040, cuFuncIsLoaded)                            \
+  X(cuFuncGetAttribute, 2020, cuFuncGetAttribute)                     \
+  X(cuFuncSetAttribute, 9000, cuFuncSetAttribute)                     \
+  X(cuLaunchKernel, 4000, cuLaunchKernel)

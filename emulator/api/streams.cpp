@@ -1,0 +1,194 @@
+#include <algorithm>
+
+#include "emulator/api/call.hpp"
+#include "emulator/driver.hpp"
+
+using namespace gantry::emulator;
+
+namespace {
+
+void create_stream(CUstream* handle, unsigned flags, int priority) {
+  const auto current = healthy_context();
+  require(handle && (flags == CU_STREAM_DEFAULT || flags == CU_STREAM_NON_BLOCKING));
+  *handle = driver().streams.add(current->make_stream(
+      flags == CU_STREAM_DEFAULT ? stream_kind::blocking : stream_kind::non_blocking,
+      std::clamp(priority, limits::greatest_priority, limits::least_priority)));
+}
+
+/// For calls that cuda.h allows to fail for want of a current context.
+std::shared_ptr<stream> usable_stream(CUstream handle) {
+  current_context();
+  auto found = find_stream(handle);
+  found->owner().require_healthy();
+  return found;
+}
+
+/// What a query or a synchronisation covers. The legacy stream stands for the blocking ones too.
+std::vector<point> outstanding_work(stream& asked) {
+  std::vector<point> ends;
+  if (asked.kind() == stream_kind::legacy) ends = asked.implicit_dependencies();
+  ends.push_back(asked.end());
+  return ends;
+}
+
+void record(CUevent event_handle, CUstream stream_handle) {
+  current_context();
+  const auto in = open_stream(stream_handle);
+  event& recorded = *driver().events.at(event_handle);
+  require(recorded.owner.get() == &in->owner(), CUDA_ERROR_INVALID_HANDLE);
+  auto reached = std::make_shared<stamp>();
+  recorded.last_record = in->submit(record_command{reached});
+  recorded.last_record.recorded = std::move(reached);
+}
+
+const point& timed_record(CUevent handle) {
+  const event& timed = *driver().events.at(handle);
+  timed.owner->require_healthy();
+  require(timed.last_record.recorded && (timed.flags & CU_EVENT_DISABLE_TIMING) == 0,
+          CUDA_ERROR_INVALID_HANDLE);
+  return timed.last_record;
+}
+
+}  // namespace
+
+CUresult cuStreamCreate(CUstream* handle, unsigned flags) {
+  return call("cuStreamCreate", [&] { create_stream(handle, flags, limits::least_priority); });
+}
+
+CUresult cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int priority) {
+  return call("cuStreamCreateWithPriority", [&] { create_stream(handle, flags, priority); });
+}
+
+CUresult cuStreamDestroy(CUstream handle) {
+  return call("cuStreamDestroy", [&] {
+    current_context();
+    const auto destroyed = driver().streams.take(handle);
+    destroyed->close();
+    return destroyed->owner().status();
+  });
+}
+
+CUresult cuStreamQuery(CUstream handle) {
+  return call("cuStreamQuery", [&] {
+    const bool idle =
+        std::ranges::all_of(outstanding_work(*usable_stream(handle)), &point::reached);
+    return idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  });
+}
+
+CUresult cuStreamSynchronize(CUstream handle) {
+  return call("cuStreamSynchronize", [&] {
+    const auto awaited = usable_stream(handle);
+    for (const point& end : outstanding_work(*awaited)) end.wait(awaited->owner());
+    driver().trim_pools();
+    return awaited->owner().status();
+  });
+}
+
+CUresult cuStreamWaitEvent(CUstream handle, CUevent awaited, unsigned flags) {
+  return call("cuStreamWaitEvent", [&] {
+    current_context();
+    const auto in = open_stream(handle);
+    require(flags == CU_EVENT_WAIT_DEFAULT);
+    in->submit(wait_command{driver().events.at(awaited)->last_record});
+  });
+}
+
+CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* owner, CUgreenCtx* green) {
+  return call("cuStreamGetCtx", [&] {
+    required(owner) = find_stream(handle)->owner().handle;
+    if (green) *green = nullptr;
+  });
+}
+
+CUresult cuStreamGetCtx(CUstream handle, CUcontext* owner) {
+  return cuStreamGetCtx_v2(handle, owner, nullptr);
+}
+
+CUresult cuStreamGetDevice(CUstream handle, CUdevice* ordinal) {
+  return call("cuStreamGetDevice",
+              [&] { required(ordinal) = find_stream(handle)->owner().home.ordinal; });
+}
+
+CUresult cuStreamGetFlags(CUstream handle, unsigned* flags) {
+  return call("cuStreamGetFlags", [&] {
+    const bool blocking = usable_stream(handle)->kind() != stream_kind::non_blocking;
+    required(flags) = blocking ? CU_STREAM_DEFAULT : CU_STREAM_NON_BLOCKING;
+  });
+}
+
+CUresult cuStreamGetPriority(CUstream handle, int* priority) {
+  return call("cuStreamGetPriority",
+              [&] { required(priority) = usable_stream(handle)->priority(); });
+}
+
+CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* argument) {
+  return call("cuLaunchHostFunc", [&] {
+    current_context();
+    require(function != nullptr);
+    open_stream(handle)->submit(host_command{function, argument});
+  });
+}
+
+CUresult cuEventCreate(CUevent* handle, unsigned flags) {
+  return call("cuEventCreate", [&] {
+    constexpr unsigned known =
+        CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING | CU_EVENT_INTERPROCESS;
+    const auto current = healthy_context();
+    require(handle && (flags & ~known) == 0);
+    require((flags & CU_EVENT_INTERPROCESS) == 0 || (flags & CU_EVENT_DISABLE_TIMING) != 0);
+    *handle = driver().events.add(std::make_shared<event>(event{current, flags}));
+  });
+}
+
+CUresult cuEventDestroy(CUevent handle) {
+  return call("cuEventDestroy", [&] {
+    current_context();
+    return driver().events.take(handle)->owner->status();
+  });
+}
+
+CUresult cuEventRecord(CUevent recorded, CUstream handle) {
+  return call("cuEventRecord", [&] { record(recorded, handle); });
+}
+
+CUresult cuEventRecordWithFlags(CUevent recorded, CUstream handle, unsigned flags) {
+  return call("cuEventRecordWithFlags", [&] {
+    require(flags == CU_EVENT_RECORD_DEFAULT);
+    record(recorded, handle);
+  });
+}
+
+CUresult cuEventQuery(CUevent handle) {
+  return call("cuEventQuery", [&] {
+    const event& asked = *driver().events.at(handle);
+    if (const CUresult fault = asked.owner->status(); fault != CUDA_SUCCESS) return fault;
+    return asked.last_record.reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  });
+}
+
+CUresult cuEventSynchronize(CUevent handle) {
+  return call("cuEventSynchronize", [&] {
+    current_context();
+    const event awaited = *driver().events.at(handle);  // It may be recorded again meanwhile.
+    awaited.last_record.wait(*awaited.owner);
+    driver().trim_pools();
+    return awaited.owner->status();
+  });
+}
+
+CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
+  return call("cuEventElapsedTime", [&] {
+    current_context();
+    const point& first = timed_record(start);
+    const point& second = timed_record(end);
+    require(&first.in->owner() == &second.in->owner(), CUDA_ERROR_INVALID_HANDLE);
+    require(first.reached() && second.reached(), CUDA_ERROR_NOT_READY);
+    const auto elapsed = second.recorded->time - first.recorded->time;
+    required(milliseconds) = std::chrono::duration<float, std::milli>{elapsed}.count();
+  });
+}
+
+CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
+  return cuEventElapsedTime_v2(milliseconds, start, end);
+}

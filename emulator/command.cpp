@@ -1,0 +1,162 @@
+#include "emulator/command.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "emulator/driver.hpp"
+#include "emulator/lock.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+thread_local constinit bool running_host_function = false;
+
+std::string to_hex(CUdeviceptr address) {
+  std::array<char, 24> text{};
+  std::snprintf(text.data(), text.size(), "%#llx", address);
+  return text.data();
+}
+
+CUresult code_of(fault_kind kind) {
+  switch (kind) {
+    case fault_kind::illegal_address: return CUDA_ERROR_ILLEGAL_ADDRESS;
+    case fault_kind::misaligned_address: return CUDA_ERROR_MISALIGNED_ADDRESS;
+    case fault_kind::illegal_instruction: return CUDA_ERROR_ILLEGAL_INSTRUCTION;
+    case fault_kind::stack_overflow: return CUDA_ERROR_HARDWARE_STACK_ERROR;
+    case fault_kind::assert_failed: return CUDA_ERROR_ASSERT;
+    default: return CUDA_ERROR_LAUNCH_FAILED;
+  }
+}
+
+/// The memory that one running command sees. Every access by the device comes through here, and
+/// each block found stays alive until the command ends. Its functions are called without the lock.
+class visible_memory final : public address_space {
+ public:
+  /// With no `accessor`, all contexts' memory is in reach, as it is for a copy.
+  visible_memory(const context* accessor, ticket submitted)
+      : accessor_{accessor}, submitted_{submitted} {}
+
+  std::optional<region> find(std::uint64_t address) override {
+    block* const found = hold(address);
+    if (!found) return std::nullopt;
+    return region{found->base, found->size, found->data.bytes()};
+  }
+
+  std::byte* bytes_at(CUdeviceptr address, std::uint64_t size, const char* action) {
+    block* const found = hold(address);
+    if (!found || !found->holds(address, size)) {
+      throw refusal{CUDA_ERROR_ILLEGAL_ADDRESS,
+                    std::string{action} + " " + std::to_string(size) + " bytes at " +
+                        to_hex(address) + " ran before their allocation or after their free"};
+    }
+    return found->data.bytes() + (address - found->base);
+  }
+
+ private:
+  block* hold(CUdeviceptr address) {
+    if (const auto* held = find_block(held_, address)) return held->get();
+    const locked lock;
+    const auto found = driver().memory.find_mapped(address, submitted_);
+    if (!found || (accessor_ && !accessor_->can_access(*found))) return nullptr;
+    // An address that was freed and reused under this command still means the block it first saw.
+    return held_.emplace(found->base, found).second ? found.get() : nullptr;
+  }
+
+  const context* accessor_;
+  ticket submitted_;
+  memory_map::view held_;
+};
+
+void perform(const launch_command& what, visible_memory& memory, const context& where) {
+  const launch config{what.grid, what.block, what.shared_bytes, what.parameters,
+                      &where.abort_flag()};
+  if (const auto failed = run(*what.kernel, config, memory)) {
+    throw refusal{code_of(failed->kind), failed->message};
+  }
+}
+
+void perform(const copy_command& what, visible_memory& memory, const context& /*where*/) {
+  const auto locate = [&](copy_command::end end, const char* action) {
+    return end.pageable ? reinterpret_cast<std::byte*>(end.address)
+                        : memory.bytes_at(end.address, what.size, action);
+  };
+  const std::byte* from =
+      what.staged.empty() ? locate(what.from, "a copy from") : what.staged.data();
+  std::memmove(locate(what.to, "a copy to"), from, what.size);
+}
+
+void perform(const fill_command& what, visible_memory& memory, const context& /*where*/) {
+  std::byte* const first = memory.bytes_at(what.to, what.span(), "a fill of");
+  const auto fill_rows = [&]<class Element>(Element value) {
+    for (std::uint64_t row = 0; row < what.height; ++row) {
+      std::fill_n(reinterpret_cast<Element*>(first + row * what.pitch), what.width, value);
+    }
+  };
+  switch (what.element_bytes) {
+    case 1: return fill_rows(static_cast<std::uint8_t>(what.value));
+    case 2: return fill_rows(static_cast<std::uint16_t>(what.value));
+    default: return fill_rows(what.value);
+  }
+}
+
+struct executor {
+  context& where;
+  ticket submitted;
+
+  void operator()(const launch_command& what) const { on_device(what, &where); }
+  void operator()(const copy_command& what) const { on_device(what, nullptr); }
+  void operator()(const fill_command& what) const { on_device(what, &where); }
+
+  void operator()(const host_command& what) const {
+    if (where.is_aborting()) return;
+    const unlocked scope;
+    running_host_function = true;
+    what.function(what.argument);
+    running_host_function = false;
+  }
+
+  void operator()(const record_command& what) const {
+    what.reached->time = std::chrono::steady_clock::now();
+    order_from(what.reached.get());
+  }
+
+  void operator()(const wait_command& what) const { what.until.wait(where); }
+  void operator()(const map_command& what) const { driver().memory.map(what.fresh); }
+
+  void operator()(const unmap_command& what) const {
+    if (!driver().memory.is_mapped(*what.freed)) {
+      where.fail(CUDA_ERROR_ILLEGAL_ADDRESS,
+                 "the free of " + to_hex(what.freed->base) + " ran before its allocation");
+    }
+    driver().memory.release(*what.freed);
+  }
+
+  template <class Command>
+  void on_device(const Command& what, const context* accessor) const {
+    if (where.is_aborting()) return;
+    visible_memory memory{accessor, submitted};
+    where.begin_access();
+    try {
+      const unlocked scope;
+      perform(what, memory, where);
+    } catch (const refusal& failure) {
+      where.fail(failure.code(), failure.what());
+    } catch (const std::exception& failure) {
+      where.fail(CUDA_ERROR_LAUNCH_FAILED, failure.what());
+    }
+    where.end_access();
+  }
+};
+
+}  // namespace
+
+void execute(const command& what, context& where, ticket submitted) {
+  std::visit(executor{where, submitted}, what);
+}
+
+bool in_host_function() {
+  return running_host_function;
+}
+
+}  // namespace gantry::emulator

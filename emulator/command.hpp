@@ -1,0 +1,82 @@
+#pragma once
+
+// What a stream can be asked to do, as copyable data. A command names memory by address and finds
+// it each time that it runs, so it does not depend on the stream or the call that made it.
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "emulator/engine/engine.hpp"
+#include "emulator/memory.hpp"
+#include "emulator/point.hpp"
+
+namespace gantry::emulator {
+
+struct launch_command {
+  std::shared_ptr<const loaded_kernel> kernel;  ///< Shares ownership of its program.
+  extent grid;
+  extent block;
+  std::uint32_t shared_bytes = 0;
+  std::vector<std::byte> parameters;
+};
+
+struct copy_command {
+  struct end {
+    CUdeviceptr address = 0;
+    bool pageable = false;  ///< Host memory that the driver does not know.
+  };
+
+  end to;
+  end from;
+  std::uint64_t size = 0;
+  std::vector<std::byte> staged;  ///< If not empty, stands in for `from`.
+};
+
+struct fill_command {
+  CUdeviceptr to = 0;
+  std::uint32_t value = 0;
+  std::uint32_t element_bytes = 1;
+  std::uint64_t width = 0;  ///< In elements.
+  std::uint64_t height = 1;
+  std::uint64_t pitch = 0;  ///< In bytes.
+
+  /// From the first byte written to the last.
+  [[nodiscard]] std::uint64_t span() const { return (height - 1) * pitch + width * element_bytes; }
+};
+
+struct host_command {
+  CUhostFn function = nullptr;
+  void* argument = nullptr;
+};
+
+struct record_command {
+  std::shared_ptr<stamp> reached;
+};
+
+struct wait_command {
+  point until;
+};
+
+struct map_command {
+  std::shared_ptr<block> fresh;
+};
+
+struct unmap_command {
+  std::shared_ptr<block> freed;
+};
+
+using command = std::variant<launch_command, copy_command, fill_command, host_command,
+                             record_command, wait_command, map_command, unmap_command>;
+
+/// Runs a command to its end. A failure faults `where`, after which only bookkeeping is done.
+void execute(const command& what, context& where, ticket submitted);
+
+/// Whether this thread is running a host function. Needs no lock.
+bool in_host_function();
+
+}  // namespace gantry::emulator

@@ -1,0 +1,93 @@
+#include "emulator/context.hpp"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "emulator/driver.hpp"
+#include "emulator/lock.hpp"
+
+namespace gantry::emulator {
+
+std::shared_ptr<stream> context::make_stream(stream_kind kind, int priority) {
+  return streams_.emplace_back(std::make_shared<stream>(shared_from_this(), kind, priority));
+}
+
+std::shared_ptr<stream> context::legacy_stream() {
+  auto legacy = legacy_.lock();
+  if (!legacy) legacy_ = legacy = make_stream(stream_kind::legacy);
+  return legacy;
+}
+
+void context::remove(const stream& drained) {
+  order_from(&streams_);
+  std::erase_if(streams_, [&](const auto& each) { return each.get() == &drained; });
+}
+
+void context::drain() {
+  std::vector<point> ends;
+  ends.reserve(streams_.size());
+  for (const auto& each : streams_) ends.push_back(each->end());
+  for (const point& end : ends) end.wait(*this);
+  order_after(&streams_);  // The work of streams that are gone.
+}
+
+void context::destroy() {
+  driver_state& state = driver();
+  const auto self = state.contexts.take(handle);
+  // A primary context's handle may be in use again by the time that this one has drained.
+  const auto blocks = state.memory.owned_by(handle);
+  for (const auto& [other_handle, other] : state.contexts) std::erase(other->peers, handle);
+  drain();
+  for (const auto& each : std::vector{streams_}) each->close();
+  state.streams.erase_if([&](const stream& each) { return &each.owner() == this; });
+  state.events.erase_if([&](const event& each) { return each.owner == self; });
+  state.functions.erase_if([&](const function& each) { return each.owner == self; });
+  state.modules.erase_if([&](const loaded_module& each) { return each.owner == self; });
+  for (const auto& each : blocks) state.memory.free(each);
+}
+
+bool context::can_access(const block& memory) const {
+  if (memory.kind == memory_kind::pinned) return true;
+  if (memory.source) return memory.source->accessible_from[home.ordinal];
+  return memory.owner == handle || std::ranges::find(peers, memory.owner) != peers.end();
+}
+
+CUresult context::status() const {
+  if (!is_aborting() || accesses_ != 0) return CUDA_SUCCESS;
+  order_after(&accesses_);
+  return fault_;
+}
+
+void context::require_healthy() const {
+  if (const CUresult fault = status(); fault != CUDA_SUCCESS) refuse(fault);
+}
+
+void context::fail(CUresult code, const std::string& report) {
+  if (is_aborting()) return;
+  std::fprintf(stderr, "gantry emulator: fault on device %d: %s\n", home.ordinal, report.c_str());
+  fault_ = code;
+  abort_ = true;
+  announce_fault_if_quiet();
+}
+
+void context::end_access() {
+  order_from(&accesses_);
+  --accesses_;
+  announce_fault_if_quiet();
+}
+
+void context::wait_out_abort() {
+  while (is_aborting() && accesses_ != 0) driver_lock::wait(quiet_);
+}
+
+void context::announce_fault_if_quiet() {
+  if (!is_aborting() || accesses_ != 0) return;
+  quiet_.notify_all();
+  for (const auto& each : streams_) each->wake_waiters();
+  // One of this context's streams may be waiting for another context's.
+  for (const auto& [other_handle, other] : driver().contexts) {
+    for (const auto& each : other->streams_) each->wake_waiters();
+  }
+}
+
+}  // namespace gantry::emulator

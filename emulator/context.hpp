@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "emulator/device.hpp"
+#include "emulator/stream.hpp"
+
+namespace gantry::emulator {
+
+/// A fault takes two steps. First the context *aborts*: kernels are told to stop, and no stream
+/// advances. Only when the last access to memory has ended does `status` report it. So whoever
+/// learns of a fault may reuse any memory, and work that was cut short never reads as complete.
+class context : public std::enable_shared_from_this<context> {
+ public:
+  context(CUcontext handle, device& home, unsigned flags)
+      : handle{handle}, home{home}, flags{flags} {}
+
+  std::shared_ptr<stream> make_stream(stream_kind kind, int priority = 0);
+  std::shared_ptr<stream> legacy_stream();
+  /// Includes destroyed streams that still have work.
+  [[nodiscard]] const std::vector<std::shared_ptr<stream>>& streams() const { return streams_; }
+  void remove(const stream& drained);
+  /// Waits for all that has been submitted so far, or for a fault.
+  void drain();
+  /// Drains the context, then destroys it with all that it owns.
+  void destroy();
+
+  /// Whether this context's kernels may touch the block.
+  [[nodiscard]] bool can_access(const block& memory) const;
+
+  /// The sticky error, or CUDA_SUCCESS.
+  [[nodiscard]] CUresult status() const;
+  void require_healthy() const;
+  /// Only the first failure is kept and printed.
+  void fail(CUresult code, const std::string& report);
+  [[nodiscard]] bool is_aborting() const { return fault_ != CUDA_SUCCESS; }
+  [[nodiscard]] const std::atomic<bool>& abort_flag() const { return abort_; }
+  /// These two enclose each command that touches memory.
+  void begin_access() { ++accesses_; }
+  void end_access();
+  void wait_out_abort();
+
+  const CUcontext handle;
+  device& home;
+  unsigned flags;
+  std::vector<CUcontext> peers;  ///< Those whose memory this context may touch.
+
+ private:
+  void announce_fault_if_quiet();
+
+  std::vector<std::shared_ptr<stream>> streams_;
+  std::weak_ptr<stream> legacy_;
+  CUresult fault_ = CUDA_SUCCESS;
+  std::atomic<bool> abort_ = false;
+  std::size_t accesses_ = 0;
+  std::condition_variable quiet_;
+};
+
+}  // namespace gantry::emulator

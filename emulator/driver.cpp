@@ -1,0 +1,140 @@
+#include "emulator/driver.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "emulator/lock.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+constinit std::atomic<bool> forked = false;
+
+struct setting {
+  const char* variable;
+  std::uint64_t fallback;
+  std::uint64_t least;
+  std::uint64_t most;
+};
+
+std::uint64_t read(const setting& wanted) {
+  const char* const value = std::getenv(wanted.variable);
+  if (!value || *value == '\0') return wanted.fallback;
+  const std::string_view text{value};
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc{} || end != text.end() || number < wanted.least || number > wanted.most) {
+    std::fprintf(stderr, "gantry emulator: %s is \"%s\", not a whole number from %s to %s\n",
+                 wanted.variable, value, std::to_string(wanted.least).c_str(),
+                 std::to_string(wanted.most).c_str());
+    refuse(CUDA_ERROR_INVALID_VALUE);
+  }
+  return number;
+}
+
+void end_thread(void* state) {
+  if (is_forked_child()) return;
+  const locked lock;
+  const std::unique_ptr<thread_state> ended{static_cast<thread_state*>(state)};
+  for (const auto& each : ended->own_streams) each->close();
+}
+
+std::shared_ptr<stream> per_thread_stream() {
+  const auto current = current_context();
+  auto& streams = this_thread().own_streams;
+  std::erase_if(streams, [](const auto& each) { return each->is_closed(); });
+  for (const auto& each : streams) {
+    if (&each->owner() == current.get()) return each;
+  }
+  return streams.emplace_back(current->make_stream(stream_kind::blocking));
+}
+
+}  // namespace
+
+void driver_state::initialise() {
+  if (is_initialised()) return;
+  const auto count = read({"GANTRY_EMULATOR_DEVICES", 1, 0, limits::devices});
+  const auto bytes = read({"GANTRY_EMULATOR_MEMORY", 4096, 1, std::uint64_t{1} << 20}) << 20;
+  const auto given_seed = read({"GANTRY_EMULATOR_SEED", 0, 0, UINT64_MAX});
+  require(count != 0, CUDA_ERROR_NO_DEVICE);
+  require(pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0, CUDA_ERROR_OUT_OF_MEMORY);
+
+  if (!seed_was_set) seed = given_seed;
+  devices.resize(count);
+  for (CUdevice ordinal = 0; device & each : devices) {
+    each.ordinal = ordinal++;
+    each.total_bytes = each.free_bytes = bytes;
+    each.primary = contexts.fresh_handle();
+    each.default_pool = each.current_pool = make_pool(each, 0);
+  }
+}
+
+device& driver_state::device_at(CUdevice ordinal) {
+  require(ordinal >= 0 && ordinal < std::ssize(devices), CUDA_ERROR_INVALID_DEVICE);
+  return devices[ordinal];
+}
+
+CUmemoryPool driver_state::make_pool(device& home, std::uint64_t max_bytes) {
+  const auto handle = pools.fresh_handle();
+  return pools.add(std::make_shared<pool>(handle, home, max_bytes), handle);
+}
+
+void driver_state::trim_pools() {
+  for (const auto& [handle, each] : pools) each->trim(each->release_threshold);
+}
+
+driver_state& driver() {
+  static auto* const state = new driver_state;
+  return *state;
+}
+
+bool is_forked_child() {
+  return forked.load(std::memory_order_relaxed);
+}
+
+// A thread_local object would be gone before the destructors of statics call the driver.
+thread_state& this_thread() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    require(pthread_key_create(&made, end_thread) == 0, CUDA_ERROR_OPERATING_SYSTEM);
+    return made;
+  }();
+  if (void* const known = pthread_getspecific(key)) return *static_cast<thread_state*>(known);
+  auto fresh = std::make_unique<thread_state>();
+  require(pthread_setspecific(key, fresh.get()) == 0, CUDA_ERROR_OUT_OF_MEMORY);
+  return *fresh.release();
+}
+
+std::shared_ptr<context> current_context() {
+  const auto& stack = this_thread().context_stack;
+  require(!stack.empty(), CUDA_ERROR_INVALID_CONTEXT);
+  return driver().contexts.at(stack.back(), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+}
+
+std::shared_ptr<context> healthy_context() {
+  auto current = current_context();
+  current->require_healthy();
+  return current;
+}
+
+std::shared_ptr<stream> find_stream(CUstream handle) {
+  if (!handle) handle = null_stream_is_per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  if (handle == CU_STREAM_LEGACY) return current_context()->legacy_stream();
+  if (handle == CU_STREAM_PER_THREAD) return per_thread_stream();
+  return driver().streams.at(handle);
+}
+
+std::shared_ptr<stream> open_stream(CUstream handle) {
+  auto found = find_stream(handle);
+  found->owner().require_healthy();
+  found->wait_for_room();
+  require(!found->is_closed(), CUDA_ERROR_INVALID_HANDLE);
+  return found;
+}
+
+}  // namespace gantry::emulator

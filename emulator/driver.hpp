@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "emulator/context.hpp"
+#include "emulator/device.hpp"
+#include "emulator/handle_table.hpp"
+#include "emulator/memory.hpp"
+#include "emulator/module.hpp"
+#include "emulator/pool.hpp"
+#include "emulator/stream.hpp"
+
+namespace gantry::emulator {
+
+struct driver_state {
+  /// Reads the environment and makes the devices. Does nothing once it has succeeded.
+  void initialise();
+  [[nodiscard]] bool is_initialised() const { return !devices.empty(); }
+  [[nodiscard]] device& device_at(CUdevice ordinal);
+  ticket next_ticket() { return ticket{++tickets_given}; }
+  CUmemoryPool make_pool(device& home, std::uint64_t max_bytes);
+  /// What pools do at each synchronisation.
+  void trim_pools();
+
+  std::vector<device> devices;
+  memory_map memory;
+  handle_table<CUcontext, context, CUDA_ERROR_INVALID_CONTEXT> contexts;
+  handle_table<CUstream, stream> streams;
+  handle_table<CUevent, event> events;
+  handle_table<CUmodule, loaded_module> modules;
+  handle_table<CUfunction, function> functions;
+  handle_table<CUmemoryPool, pool, CUDA_ERROR_INVALID_VALUE> pools;
+  std::uint64_t seed = 0;
+  bool seed_was_set = false;  ///< By the program, which outranks the environment.
+  std::uint64_t streams_made = 0;
+  std::uint64_t tickets_given = 0;
+};
+
+/// Never destroyed, so it serves the destructors of the program's statics.
+driver_state& driver();
+
+/// Whether this process was forked from one that had called cuInit. Its lock may be held by a
+/// thread that no longer exists, so this function takes none.
+bool is_forked_child();
+
+/// What the driver keeps for each of the program's threads.
+struct thread_state {
+  std::vector<CUcontext> context_stack;
+  std::vector<std::shared_ptr<stream>> own_streams;  ///< At most one for each context.
+};
+
+thread_state& this_thread();
+
+/// Refuses if the thread has none. The context may have faulted.
+std::shared_ptr<context> current_context();
+/// Also refuses with the context's sticky error.
+std::shared_ptr<context> healthy_context();
+
+/// Resolves the special handles too, in the current context.
+std::shared_ptr<stream> find_stream(CUstream handle);
+/// The same, for a call that submits: the context is healthy and the queue has room. It may let
+/// go of the lock, so call it before looking anything else up.
+std::shared_ptr<stream> open_stream(CUstream handle);
+
+/// Set during a call that was asked for with the per-thread default stream.
+inline thread_local constinit bool null_stream_is_per_thread = false;
+
+}  // namespace gantry::emulator

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "emulator/engine/engine.hpp"
+
+/// The emulated GPU: compute capability 9.0, behind a CUDA 13.0 driver.
+namespace gantry::emulator::limits {
+
+inline constexpr int driver_version = 13000;
+inline constexpr int architecture = 90;
+inline constexpr int ptx_major = 9;
+inline constexpr int ptx_minor = 0;
+
+inline constexpr extent grid{0x7fff'ffff, 65'535, 65'535};
+inline constexpr extent block{1024, 1024, 64};
+inline constexpr std::uint32_t threads_per_block = 1024;
+inline constexpr std::uint32_t registers_per_block = 65'536;
+inline constexpr std::uint32_t shared_bytes = 48 * 1024;
+inline constexpr std::uint32_t opt_in_shared_bytes = 227 * 1024;
+inline constexpr std::uint32_t parameter_bytes = 32'764;
+
+inline constexpr int least_priority = 0;
+inline constexpr int greatest_priority = -5;
+
+/// Commands in one stream, past which a submission blocks.
+inline constexpr std::size_t queued_commands = 1024;
+inline constexpr std::size_t devices = 64;
+
+}  // namespace gantry::emulator::limits

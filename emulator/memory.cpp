@@ -1,0 +1,138 @@
+#include "emulator/memory.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "emulator/device.hpp"
+#include "emulator/lock.hpp"
+#include "emulator/pool.hpp"
+#include "emulator/refusal.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+/// A NaN as a float, and far out of range as an index or a pointer.
+constexpr std::uint32_t poison = 0xffba'dbad;
+constexpr std::uint64_t largest_block = std::uint64_t{1} << 39;
+constexpr std::uint64_t guard_bytes = std::uint64_t{1} << 20;
+constexpr std::size_t host_alignment = 256;
+
+/// Spans are powers of two, so the free lists stay short whatever sizes a program asks for.
+int span_bits(std::uint64_t size) {
+  return std::countr_zero(std::bit_ceil(footprint(size) + guard_bytes));
+}
+
+}  // namespace
+
+storage::storage(std::uint64_t size) : word_count_{(size + 3) / 4} {
+  void* words = nullptr;
+  require(size <= largest_block && posix_memalign(&words, host_alignment, word_count_ * 4) == 0,
+          CUDA_ERROR_OUT_OF_MEMORY);
+  words_.reset(static_cast<std::uint32_t*>(words));
+}
+
+std::byte* storage::bytes() {
+  const unobserved scope;  // Being first to use a block orders nothing.
+  std::call_once(poisoned_, [this] { std::fill_n(words_.get(), word_count_, poison); });
+  return reinterpret_cast<std::byte*>(words_.get());
+}
+
+std::uintptr_t storage::address() const {
+  return reinterpret_cast<std::uintptr_t>(words_.get());
+}
+
+CUdeviceptr address_allocator::take(std::uint64_t size) {
+  const int bits = span_bits(size);
+  if (auto& freed = free_[bits]; !freed.empty()) {
+    const CUdeviceptr base = freed.back();
+    freed.pop_back();
+    return base;
+  }
+  const std::uint64_t span = std::uint64_t{1} << bits;
+  require(span <= end_device_address - next_, CUDA_ERROR_OUT_OF_MEMORY);
+  return std::exchange(next_, next_ + span);
+}
+
+void address_allocator::give_back(CUdeviceptr base, std::uint64_t size) {
+  free_[span_bits(size)].push_back(base);
+}
+
+std::shared_ptr<block> memory_map::allocate(memory_kind kind, std::uint64_t size, device& home,
+                                            CUcontext owner) {
+  const bool pinned = kind == memory_kind::pinned;
+  require(pinned || (size <= home.free_bytes && footprint(size) <= home.free_bytes),
+          CUDA_ERROR_OUT_OF_MEMORY);
+  auto fresh = std::make_shared<block>(kind, size, home);
+  fresh->owner = owner;
+  if (pinned) fresh->base = fresh->data.address();
+  add(fresh);
+  map(fresh);
+  if (!pinned) home.free_bytes -= footprint(size);
+  return fresh;
+}
+
+void memory_map::add(const std::shared_ptr<block>& fresh) {
+  if (fresh->base == 0) fresh->base = addresses_.take(fresh->size);
+  fresh->id = ++last_id_;
+  allocated_.emplace(fresh->base, fresh);
+}
+
+void memory_map::map(const std::shared_ptr<block>& fresh) {
+  if (!fresh->released) mapped_.insert_or_assign(fresh->base, fresh);
+}
+
+void memory_map::forget(block& freed, ticket when) {
+  freed.freed_at = when;
+  allocated_.erase(freed.base);
+}
+
+void memory_map::release(block& freed) {
+  freed.released = true;
+  if (is_mapped(freed)) mapped_.erase(freed.base);
+  if (freed.kind == memory_kind::pinned) return;
+  if (freed.owns_address) addresses_.give_back(freed.base, freed.size);
+  if (freed.source) {
+    freed.source->finish_free(freed);
+  } else {
+    freed.home.free_bytes += footprint(freed.size);
+  }
+}
+
+void memory_map::free(const std::shared_ptr<block>& freed) {
+  if (freed->freed_at != ticket::never) return;
+  forget(*freed, ticket{0});
+  if (freed->source) freed->source->begin_free(freed, {});
+  release(*freed);
+}
+
+std::vector<std::shared_ptr<block>> memory_map::owned_by(CUcontext owner) const {
+  std::vector<std::shared_ptr<block>> owned;
+  for (const auto& [base, each] : allocated_) {
+    if (each->owner == owner) owned.push_back(each);
+  }
+  return owned;
+}
+
+std::shared_ptr<block> memory_map::find_allocated(CUdeviceptr address) const {
+  const auto* found = find_block(allocated_, address);
+  return found ? *found : nullptr;
+}
+
+std::shared_ptr<block> memory_map::find_mapped(CUdeviceptr address, ticket submitted) const {
+  const auto* found = find_block(mapped_, address);
+  return found && submitted < (*found)->freed_at ? *found : nullptr;
+}
+
+bool memory_map::is_mapped(const block& wanted) const {
+  const auto found = mapped_.find(wanted.base);
+  return found != mapped_.end() && found->second.get() == &wanted;
+}
+
+const std::shared_ptr<block>* find_block(const memory_map::view& blocks, CUdeviceptr address) {
+  const auto above = blocks.upper_bound(address);
+  if (above == blocks.begin()) return nullptr;
+  const auto& candidate = std::prev(above)->second;
+  return candidate->holds(address, 1) ? &candidate : nullptr;
+}
+
+}  // namespace gantry::emulator

@@ -1,0 +1,153 @@
+#include "emulator/module.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <string>
+
+#include "emulator/driver.hpp"
+#include "emulator/lock.hpp"
+#include "ptx/parser.hpp"
+#include "ptx/target.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+std::string to_string(ptx::isa_version version) {
+  return std::to_string(version.major) + "." + std::to_string(version.minor);
+}
+
+/// Reads the number from the name, so that a target newer than our table is still "too new".
+int architecture_of(std::string_view target) {
+  target.remove_prefix(std::min(target.find_first_of("0123456789"), target.size()));
+  int number = 0;
+  std::from_chars(target.begin(), target.end(), number);
+  return number;
+}
+
+void check_header(const ptx::unit& unit) {
+  constexpr ptx::isa_version newest{limits::ptx_major, limits::ptx_minor};
+  if (unit.version > newest) {
+    throw refusal{
+        CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+        ".version is " + to_string(unit.version) + ", and the limit is " + to_string(newest)};
+  }
+  const std::string claim = ".target is " + unit.target;
+  if (architecture_of(unit.target) > limits::architecture) {
+    throw refusal{CUDA_ERROR_INVALID_PTX,
+                  claim + ", and the limit is sm_" + std::to_string(limits::architecture)};
+  }
+  const auto target = ptx::find_target(unit.target);
+  if (!target) throw refusal{CUDA_ERROR_INVALID_PTX, claim + ", which is unknown"};
+  if (unit.version < target->least_isa) {
+    throw refusal{CUDA_ERROR_INVALID_PTX, claim + ", which needs .version " +
+                                              to_string(target->least_isa) + ", not " +
+                                              to_string(unit.version)};
+  }
+}
+
+/// PTX from a newer toolkit may not parse, and then its header is the more useful complaint.
+void check_header_alone(std::string_view text) {
+  const std::size_t target = text.find("\n.target");
+  if (target == std::string_view::npos) return;
+  try {
+    check_header(ptx::parse(text.substr(0, text.find('\n', target + 1))));
+  } catch (const ptx::parse_error&) {  // NOLINT: the caller reports its own parse error.
+  }
+}
+
+ptx::unit parse_checked(std::string_view text) {
+  try {
+    ptx::unit unit = ptx::parse(text);
+    check_header(unit);
+    return unit;
+  } catch (const ptx::parse_error& error) {
+    check_header_alone(text);
+    throw refusal{CUDA_ERROR_INVALID_PTX, error.what()};
+  }
+}
+
+void check_limit(const kernel_info& info, const char* what, std::uint32_t bytes,
+                 std::uint32_t limit) {
+  if (bytes <= limit) return;
+  throw refusal{CUDA_ERROR_INVALID_PTX, "kernel " + info.name + " has " + std::to_string(bytes) +
+                                            " bytes of " + what + ", and the limit is " +
+                                            std::to_string(limit)};
+}
+
+/// Called without the lock.
+region allocate_variable(loaded_module& made, std::uint64_t size) {
+  block* variable = nullptr;
+  {
+    const locked lock;
+    made.variables.push_back(driver().memory.allocate(memory_kind::variable,
+                                                      std::max<std::uint64_t>(size, 1),
+                                                      made.owner->home, made.owner->handle));
+    variable = made.variables.back().get();
+  }
+  std::byte* const bytes = variable->data.bytes();
+  std::memset(bytes, 0, size);
+  return {variable->base, size, bytes};
+}
+
+/// Gives the architecture that the PTX was written for.
+int compile(loaded_module& made, std::string_view text) {
+  const unlocked scope;
+  const ptx::unit unit = parse_checked(text);
+  try {
+    // Every device address is aligned to a megabyte, which serves any variable.
+    made.program = std::make_shared<loaded_program>(
+        unit, [&](std::uint64_t size, std::uint64_t /*alignment*/) {
+          return allocate_variable(made, size);
+        });
+  } catch (const load_error& error) {
+    throw refusal{CUDA_ERROR_INVALID_PTX, error.what()};
+  }
+  for (const loaded_kernel& kernel : made.program->kernels()) {
+    check_limit(kernel.info, "static shared memory", kernel.info.static_shared_bytes,
+                limits::shared_bytes);
+    check_limit(kernel.info, "parameters", kernel.info.parameter_bytes, limits::parameter_bytes);
+  }
+  return architecture_of(unit.target);
+}
+
+void free_variables(const loaded_module& ended) {
+  for (const auto& variable : ended.variables) driver().memory.free(variable);
+}
+
+}  // namespace
+
+std::uint32_t function::max_threads() const {
+  return std::clamp(kernel->info.max_threads.value_or(limits::threads_per_block), 1U,
+                    limits::threads_per_block);
+}
+
+CUmodule load_module(const std::shared_ptr<context>& owner, std::string_view ptx_text) {
+  const auto made = std::make_shared<loaded_module>(loaded_module{.owner = owner});
+  int architecture = 0;
+  try {
+    architecture = compile(*made, ptx_text);
+  } catch (...) {
+    free_variables(*made);
+    throw;
+  }
+  const CUmodule handle = driver().modules.add(made);
+  for (const loaded_kernel& kernel : made->program->kernels()) {
+    made->functions.push_back(driver().functions.add(std::make_shared<function>(
+        function{.owner = owner,
+                 .parent = handle,
+                 .kernel = {made->program, &kernel},
+                 .max_dynamic_shared_bytes = limits::shared_bytes - kernel.info.static_shared_bytes,
+                 .ptx_architecture = architecture})));
+  }
+  return handle;
+}
+
+void unload_module(CUmodule handle) {
+  const auto ended = driver().modules.take(handle);
+  for (const CUfunction each : ended->functions) driver().functions.take(each);
+  ended->owner->drain();
+  free_variables(*ended);
+}
+
+}  // namespace gantry::emulator

@@ -1,0 +1,131 @@
+#include "emulator/stream.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "emulator/driver.hpp"
+#include "emulator/lock.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+/// Spreads nearby numbers over all 64 bits.
+constexpr std::uint64_t scramble(std::uint64_t value) {
+  for (int round = 0; round < 3; ++round) {
+    value = (value + 1) * 0x9e37'79b9'7f4a'7c15;
+    value ^= value >> 29;
+  }
+  return value;
+}
+
+}  // namespace
+
+bool point::reached() const {
+  if (!in) return true;
+  if (in->finished_ < position) return false;
+  order_after(recorded ? static_cast<const void*>(recorded.get()) : in.get());
+  return true;
+}
+
+void point::wait(const context& waiter) const {
+  while (!reached() && waiter.status() == CUDA_SUCCESS) {
+    in->wake_at_ = std::min(in->wake_at_, position);
+    driver_lock::wait(in->progress_);
+  }
+}
+
+stream::stream(std::shared_ptr<context> owner, stream_kind kind, int priority)
+    : owner_{std::move(owner)}, kind_{kind}, priority_{priority}, id_{++driver().streams_made} {}
+
+point stream::submit(command what) {
+  require(!closed_, CUDA_ERROR_INVALID_HANDLE);
+  if (!started_) start();
+  for (point& before : implicit_dependencies()) {
+    if (!before.reached()) push(wait_command{std::move(before)});
+  }
+  push(std::move(what));
+  work_.notify_one();
+  return end();
+}
+
+void stream::wait_for_room() {
+  while (queue_.size() >= limits::queued_commands) {
+    point{shared_from_this(), finished_ + 1}.wait(*owner_);
+    owner_->require_healthy();
+  }
+}
+
+point stream::end() {
+  return {shared_from_this(), finished_ + queue_.size()};
+}
+
+std::vector<point> stream::implicit_dependencies() const {
+  std::vector<point> ends;
+  if (kind_ == stream_kind::non_blocking) return ends;
+  const auto other = kind_ == stream_kind::legacy ? stream_kind::blocking : stream_kind::legacy;
+  for (const auto& each : owner_->streams()) {
+    if (each->kind_ == other && each->started_) ends.push_back(each->end());
+  }
+  return ends;
+}
+
+void stream::close() {
+  closed_ = true;
+  if (started_) {
+    work_.notify_one();
+  } else {
+    owner_->remove(*this);
+  }
+}
+
+void stream::push(command what) {
+  queue_.push_back({std::move(what), driver().next_ticket()});
+  order_from(&queue_.back());
+}
+
+void stream::start() {
+  // Detached, because a process may exit with work in flight.
+  std::thread{[self = shared_from_this()]() mutable {
+    pthread_setname_np(pthread_self(), "emulator stream");
+    const locked lock;
+    self->serve();
+    self.reset();
+  }}.detach();
+  started_ = true;
+}
+
+void stream::serve() {
+  while (true) {
+    while (queue_.empty() && !closed_) driver_lock::wait(work_);
+    if (queue_.empty()) break;
+    dawdle();
+    const entry& next = queue_.front();
+    order_after(&next);
+    execute(next.what, *owner_, next.submitted);
+    owner_->wait_out_abort();
+    queue_.pop_front();
+    order_from(this);
+    if (++finished_ >= wake_at_) {
+      wake_at_ = UINT64_MAX;
+      progress_.notify_all();
+    }
+  }
+  owner_->remove(*this);
+}
+
+// A seed makes some streams slow on the whole, and some commands late.
+void stream::dawdle() const {
+  if (driver().seed == 0 || owner_->is_aborting()) return;
+  const std::uint64_t temper = scramble(scramble(driver().seed) + id_);
+  const std::uint64_t draw = scramble(temper + finished_);
+  const unlocked scope;
+  if (draw % 16 < (std::uint64_t{1} << (temper % 4))) {
+    std::this_thread::sleep_for(std::chrono::microseconds{(draw >> 8) % 200});
+  } else if (draw % 2 == 0) {
+    std::this_thread::yield();
+  }
+}
+
+}  // namespace gantry::emulator
