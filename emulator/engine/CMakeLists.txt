@@ -1,1 +1,34 @@
+add_library(gantry_engine STATIC
+  decode/assign_slots.cpp
+  decode/builder.cpp
+  decode/decode_function.cpp
+  decode/initialise.cpp
+  execute/block.cpp
+  execute/compute.cpp
+  execute/frame.cpp
+  execute/lane_register.cpp
+  execute/lane_scheduler.cpp
+  execute/memory_map.cpp
+  execute/rendezvous.cpp
+  execute/transfer.cpp
+  instructions/bits.cpp
+  instructions/calls.cpp
+  instructions/collectives.cpp
+  instructions/comparisons.cpp
+  instructions/control.cpp
+  instructions/conversions.cpp
+  instructions/floats.cpp
+  instructions/integers.cpp
+  instructions/lowering.cpp
+  instructions/memory.cpp
+  instructions/special_registers.cpp
+  instructions/table.cpp
+  program.cpp
+  run.cpp)
+target_link_libraries(gantry_engine PUBLIC gantry::ptx PRIVATE Threads::Threads)
+set_target_properties(gantry_engine PROPERTIES
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+# Each PTX instruction rounds once, so nothing may be fused. Kernels see neither errno nor
+# floating-point traps, and saying so lets square roots and comparisons vectorise.
+target_compile_options(gantry_engine PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)

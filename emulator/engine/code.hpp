@@ -1,0 +1,119 @@
+#pragma once
+
+// A decoded program. Each PTX instruction becomes a few operations, and each operation runs over
+// all the active lanes of a block. A guard becomes a branch, so no other operation has one.
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "emulator/engine/engine.hpp"
+#include "emulator/engine/lane_function.hpp"
+
+namespace gantry::emulator {
+
+struct block;
+struct operation;
+
+// Where the engine's own spaces appear among generic addresses.
+inline constexpr u64 shared_window = 0x4000'0000'0000'0000;
+inline constexpr u64 local_window = 0x5000'0000'0000'0000;
+inline constexpr u64 param_window = 0x6000'0000'0000'0000;
+inline constexpr u64 function_window = 0x7000'0000'0000'0000;  ///< Plus the function's index.
+inline constexpr u64 window_bytes = u64{1} << 32;
+
+inline constexpr u32 max_local_bytes = 512 * 1024;
+
+/// Constant memory is global memory. A device function's parameters are local memory.
+enum class memory_space : u8 { generic, global, shared, local, param };
+
+/// A register of a function. Every function has the first three.
+enum class slot : u32 { zero, stack_base, return_address, first_free };
+
+/// An index into `function_code::labels`.
+enum class label_id : u32 {};
+
+enum class flow : u8 {
+  straight,
+  switches,  ///< Other lanes may run before the next operation.
+  exits,
+};
+
+using handler = void (*)(block&, const operation&);
+
+struct operation {
+  handler execute = nullptr;
+  const lane_function* function = nullptr;
+  u64 immediate = 0;  ///< An offset, label, call site or rounding mode, as the handler reads it.
+  std::array<slot, 4> results{};
+  std::array<slot, 5> sources{};
+  u8 result_count = 0;
+  u8 source_count = 0;
+  bool in_place = false;  ///< A result is also a source.
+  memory_space space = memory_space::generic;
+  flow control = flow::straight;
+  u32 line = 0;
+};
+
+struct slot_info {
+  width size = width::narrow;
+  /// Its value never outlives a straight run of operations, so inactive lanes hold nothing.
+  bool temporary = false;
+};
+
+enum class varies : u8 { by_launch, by_block, by_lane };
+
+/// A register that code only reads: a literal, an address or a special register.
+struct preset {
+  slot target{};
+  varies scope = varies::by_launch;
+  u64 (*read)(const block&, u32 lane, u64 argument) = nullptr;  ///< Null for `argument` itself.
+  u64 argument = 0;
+};
+
+/// Part of a function's local memory.
+struct stack_range {
+  u32 offset = 0;
+  u32 size = 0;
+};
+
+/// Where one side of a call keeps its arguments and results.
+struct call_layout {
+  std::vector<stack_range> parameters;
+  std::vector<stack_range> results;
+};
+
+struct function_code {
+  std::string name;
+  bool is_kernel = false;
+  std::vector<operation> operations;
+  std::vector<u32> labels;  ///< Indices of operations.
+  std::vector<slot_info> slots;
+  std::vector<preset> presets;
+  call_layout signature;
+  std::vector<call_layout> call_sites;
+  u32 stack_bytes = 0;
+  u32 stack_alignment = 1;
+};
+
+struct kernel_code {
+  const program_code* program = nullptr;
+  const function_code* entry = nullptr;
+  std::unordered_map<u32, u32> shared_offsets;  ///< Of the variables that it can reach.
+  u32 dynamic_shared_offset = 0;
+  std::set<u32> callable;  ///< The device functions that it can reach.
+};
+
+struct program_code {
+  std::vector<function_code> functions;
+  std::deque<kernel_code> kernel_codes;
+  std::vector<loaded_kernel> kernels;
+  std::map<std::string, region, std::less<>> variables;
+};
+
+}  // namespace gantry::emulator

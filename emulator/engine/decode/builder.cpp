@@ -1,0 +1,222 @@
+#include "emulator/engine/decode/builder.hpp"
+
+#include <algorithm>
+
+#include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/execute/compute.hpp"
+#include "emulator/engine/instructions/table.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+using ptx::operand_kind;
+
+u64 shared_offset(const block& state, u32 /*lane*/, u64 variable) {
+  return state.kernel->shared_offsets.at(static_cast<u32>(variable));
+}
+
+u64 literal_bits(const ptx::operand& literal, width size) {
+  if (literal.kind == operand_kind::f64 && size == width::narrow) {
+    return to_cell(static_cast<float>(from_cell<double>(literal.value)));
+  }
+  if (literal.kind == operand_kind::f32 && size == width::wide) {
+    return to_cell(double{from_cell<float>(static_cast<u32>(literal.value))});
+  }
+  return literal.value;
+}
+
+}  // namespace
+
+builder::builder(module_symbols& names, decoded_function& out) : module{names}, function{out} {
+  function.code.slots.assign(static_cast<u32>(slot::first_free), {width::wide});
+}
+
+const symbol* builder::find(std::string_view name) {
+  for (scope* level = names; level != nullptr; level = level->parent) {
+    if (const auto known = level->names.find(name); known != level->names.end())
+      return &known->second;
+    if (const ptx::variable* range = level->range_of(name)) {
+      const slot made = scratch(emulator::width_of(ptx::size_of(range->type)));
+      return &(level->names[name] = {symbol_kind::reg, static_cast<u32>(made), range});
+    }
+  }
+  const auto known = module.names.find(name);
+  return known == module.names.end() ? nullptr : &known->second;
+}
+
+const symbol& builder::find(const ptx::operand& operand, symbol_kind kind,
+                            std::string_view description) {
+  if (operand.kind != operand_kind::symbol) fail(std::string{"expected a "}.append(description));
+  const symbol* named = find(operand.name);
+  if (named == nullptr || named->kind != kind) {
+    fail(std::string{"undefined "}.append(description).append(" ").append(operand.name));
+  }
+  return *named;
+}
+
+const symbol& builder::require(const ptx::operand& operand) {
+  if (operand.kind != operand_kind::symbol) fail("expected a register, a variable or a number");
+  const symbol* named = find(operand.name);
+  if (named == nullptr) fail("undefined register or variable " + operand.name);
+  return *named;
+}
+
+slot builder::register_of(const ptx::operand& operand, const symbol& named, width size) {
+  if (named.declaration->vector_width > 1 || ptx::size_of(named.declaration->type) > 8) {
+    fail("unsupported vector or 128-bit register " + operand.name);
+  }
+  const auto found = static_cast<slot>(named.value);
+  if (width_of(found) != size)
+    fail("register " + operand.name + " has the wrong size for this instruction");
+  return found;
+}
+
+slot builder::source(const ptx::operand& operand, width size) {
+  if (operand.kind == operand_kind::integer || operand.kind == operand_kind::f32 ||
+      operand.kind == operand_kind::f64) {
+    return constant(literal_bits(operand, size), size);
+  }
+  if (find(operand.name) == nullptr) {
+    if (const std::optional<slot> special = read_special_register(*this, operand.name))
+      return resize(*special, size);
+  }
+  const symbol& named = require(operand);
+  if (named.kind == symbol_kind::reg) {
+    const slot value = register_of(operand, named, size);
+    return operand.negated ? apply("not.pred", {value}) : plus(value, operand.value);
+  }
+  if (named.kind == symbol_kind::function)
+    module.address_taken.push_back(static_cast<u32>(named.value));
+  const address_operand location = address_of(operand.name, named);
+  if (location.space == memory_space::global && size == width::narrow) {
+    fail("the address of " + operand.name + " needs 64 bits");
+  }
+  if (location.base == slot::zero) return constant(location.offset + operand.value, size);
+  return resize(plus(location.base, location.offset + operand.value), size);
+}
+
+slot builder::truncated_source(const ptx::operand& operand, width size) {
+  return resize(source(operand, is_wide(operand) ? width::wide : size), size);
+}
+
+slot builder::destination(const ptx::operand& operand, width size) {
+  if (operand.name == "_") return scratch(size);
+  return register_of(operand, find(operand, symbol_kind::reg, "register"), size);
+}
+
+bool builder::is_wide(const ptx::operand& operand) {
+  const symbol* named = find(operand.name);
+  return named != nullptr && named->kind == symbol_kind::reg &&
+         width_of(static_cast<slot>(named->value)) == width::wide;
+}
+
+address_operand builder::address(const ptx::operand& operand, memory_space space) {
+  if (operand.kind != operand_kind::address || operand.elements.size() != 1)
+    fail("expected an address in brackets");
+  const ptx::operand& inner = operand.elements[0];
+  if (space == memory_space::param && !function.code.is_kernel) space = memory_space::local;
+  if (inner.kind == operand_kind::integer) return {slot::zero, inner.value, space};
+  const symbol& named = require(inner);
+  if (named.kind == symbol_kind::reg) {
+    return {register_of(inner, named, width_of(static_cast<slot>(named.value))), inner.value,
+            space};
+  }
+  address_operand location = address_of(inner.name, named);
+  const bool call_argument = space == memory_space::param && location.space == memory_space::local;
+  if (space != memory_space::generic && space != location.space && !call_argument) {
+    fail(inner.name + " is not in the state space that this instruction names");
+  }
+  location.offset += inner.value;
+  return location;
+}
+
+address_operand builder::address_of(const std::string& name, const symbol& named) {
+  switch (named.kind) {
+    case symbol_kind::global: return {slot::zero, named.value, memory_space::global};
+    case symbol_kind::function:
+      return {slot::zero, function_window + named.value, memory_space::global};
+    case symbol_kind::parameter: return {slot::zero, named.value, memory_space::param};
+    case symbol_kind::stack: return {slot::stack_base, named.value, memory_space::local};
+    case symbol_kind::shared:
+      function.shared_variables.push_back(static_cast<u32>(named.value));
+      return {preset_slot({.read = shared_offset, .argument = named.value}, width::wide), 0,
+              memory_space::shared};
+    case symbol_kind::external: fail("undefined external symbol " + name);
+    default: fail(name + " has no address");
+  }
+}
+
+slot builder::plus(slot base, u64 offset) {
+  if (offset == 0) return base;
+  const width size = width_of(base);
+  return apply(size == width::wide ? "add.u64" : "add.u32", {base, constant(offset, size)});
+}
+
+slot builder::resize(slot value, width size) {
+  if (width_of(value) == size) return value;
+  return apply(size == width::wide ? "#widen.u32" : "#narrow", {value});
+}
+
+slot builder::scratch(width size) {
+  function.code.slots.push_back({size});
+  return static_cast<slot>(function.code.slots.size() - 1);
+}
+
+slot builder::constant(u64 value, width size) {
+  return preset_slot({.argument = value}, size);
+}
+
+slot builder::preset_slot(const preset& value, width size) {
+  const auto [known, added] =
+      presets_.try_emplace({reinterpret_cast<std::uintptr_t>(value.read), value.argument, size});
+  if (added) {
+    known->second = scratch(size);
+    function.code.presets.emplace_back(value).target = known->second;
+  }
+  return known->second;
+}
+
+stack_range builder::reserve_stack(u64 size, u32 alignment) {
+  function_code& code = function.code;
+  const u64 offset = align_up(code.stack_bytes, alignment);
+  if (offset + size > max_local_bytes) {
+    fail(code.name + " needs more than " + std::to_string(max_local_bytes) +
+         " bytes of local memory");
+  }
+  code.stack_bytes = static_cast<u32>(offset + size);
+  code.stack_alignment = std::max(code.stack_alignment, alignment);
+  return {static_cast<u32>(offset), static_cast<u32>(size)};
+}
+
+label_id builder::make_label() {
+  function.code.labels.push_back(0);
+  return static_cast<label_id>(function.code.labels.size() - 1);
+}
+
+void builder::place(label_id target) {
+  function.code.labels[static_cast<u32>(target)] =
+      static_cast<u32>(function.code.operations.size());
+}
+
+operation& builder::emit(handler execute, std::initializer_list<slot> results,
+                         std::initializer_list<slot> sources) {
+  operation made{.execute = execute, .line = line};
+  for (const slot name : results) made.results.at(made.result_count++) = name;
+  for (const slot name : sources) made.sources.at(made.source_count++) = name;
+  return function.code.operations.emplace_back(made);
+}
+
+operation& builder::apply(slot result, std::string_view form, std::initializer_list<slot> sources) {
+  const lane_function& found = instructions().function(form);
+  operation& made = emit(compute, {result}, sources);
+  made.function = &found;
+  return made;
+}
+
+slot builder::apply(std::string_view form, std::initializer_list<slot> sources) {
+  const slot result = scratch(instructions().function(form).result.size);
+  apply(result, form, sources);
+  return result;
+}
+
+}  // namespace gantry::emulator

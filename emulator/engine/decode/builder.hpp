@@ -1,0 +1,87 @@
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "emulator/engine/decode/symbols.hpp"
+
+namespace gantry::emulator {
+
+/// A decoded function, with what its kernels need to know of it.
+struct decoded_function {
+  function_code code;
+  std::vector<parameter_info> kernel_parameters;
+  std::vector<u32> callees;
+  std::vector<u32> shared_variables;
+  bool calls_indirectly = false;
+  u32 register_estimate = 0;
+};
+
+struct address_operand {
+  slot base{};
+  u64 offset = 0;
+  memory_space space = memory_space::generic;
+};
+
+/// Resolves the operands of one function, and collects its operations. Whatever it cannot do
+/// throws a `load_error` for the current line.
+class builder {
+ public:
+  builder(module_symbols& names, decoded_function& out);
+
+  module_symbols& module;
+  decoded_function& function;
+  scope* names = nullptr;
+  u32 line = 0;
+  label_id epilogue{};  ///< Where a device function's `ret` goes.
+
+  [[noreturn]] void fail(const std::string& cause) const { throw load_error{line, cause}; }
+
+  /// Null if the name is not declared.
+  const symbol* find(std::string_view name);
+  const symbol& find(const ptx::operand& operand, symbol_kind kind, std::string_view description);
+
+  /// A register, literal, special register or address of a variable.
+  slot source(const ptx::operand& operand, width size);
+  /// As `source`, but a register may be wider than `size`, as in st and cvt.
+  slot truncated_source(const ptx::operand& operand, width size);
+  /// A register or `_`.
+  slot destination(const ptx::operand& operand, width size);
+  /// Whether the operand is a 64-bit register.
+  bool is_wide(const ptx::operand& operand);
+  address_operand address(const ptx::operand& operand, memory_space space);
+
+  slot scratch(width size);
+  slot constant(u64 value, width size);
+  slot carry_flag() { return carry_ ? *carry_ : carry_.emplace(scratch(width::narrow)); }
+  slot preset_slot(const preset& value, width size);
+  [[nodiscard]] width width_of(slot name) const {
+    return function.code.slots[static_cast<u32>(name)].size;
+  }
+  stack_range reserve_stack(u64 size, u32 alignment);
+
+  label_id make_label();
+  void place(label_id target);
+
+  /// The reference lasts until the next operation is emitted.
+  operation& emit(handler execute, std::initializer_list<slot> results,
+                  std::initializer_list<slot> sources);
+  /// Computes a form of the instruction table, such as "add.u32", into `result`.
+  operation& apply(slot result, std::string_view form, std::initializer_list<slot> sources);
+  /// The same, into a new register.
+  slot apply(std::string_view form, std::initializer_list<slot> sources);
+
+ private:
+  const symbol& require(const ptx::operand& operand);
+  slot register_of(const ptx::operand& operand, const symbol& named, width size);
+  address_operand address_of(const std::string& name, const symbol& named);
+  slot plus(slot base, u64 offset);
+  slot resize(slot value, width size);
+
+  std::map<std::tuple<std::uintptr_t, u64, width>, slot> presets_;
+  std::optional<slot> carry_;
+};
+
+}  // namespace gantry::emulator

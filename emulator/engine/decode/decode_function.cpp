@@ -1,0 +1,157 @@
+#include "emulator/engine/decode/decode_function.hpp"
+
+#include "emulator/engine/decode/assign_slots.hpp"
+#include "emulator/engine/instructions/lowering.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+constexpr u64 max_parameter_bytes = 32764;
+
+class function_decoder {
+ public:
+  function_decoder(const ptx::function& source, module_symbols& module, decoded_function& result)
+      : source_{source}, out_{module, result} {
+    result.code.name = source.name;
+    result.code.is_kernel = source.is_kernel;
+    out_.line = source.where.line;
+    out_.epilogue = out_.make_label();
+  }
+
+  void decode() {
+    declare_labels();
+    out_.names = &scopes_.front();
+    if (source_.is_kernel) {
+      declare_kernel_parameters();
+    } else {
+      declare_call_parameters();
+    }
+    // The body is a scope inside that of the parameters.
+    (*this)(ptx::scope_begin{});
+    for (const ptx::statement& statement : *source_.body) std::visit(*this, statement);
+    out_.place(out_.epilogue);
+    for (const auto& [value, home] : register_results_) store_to_stack(out_, value, home);
+    emit_function_end(out_);
+  }
+
+  void operator()(ptx::scope_begin /*unused*/) { out_.names = &scopes_[++entered_]; }
+  void operator()(ptx::scope_end /*unused*/) { out_.names = out_.names->parent; }
+  void operator()(const ptx::label& label) {
+    out_.place(static_cast<label_id>(out_.names->names.at(label.name).value));
+  }
+  void operator()(const ptx::variable& declared) { declare(declared); }
+
+  void operator()(const ptx::instruction& instruction) {
+    out_.line = instruction.where.line;
+    lower(out_, instruction);
+  }
+
+  // These say nothing about what the code does.
+  void operator()(const ptx::directive& /*unused*/) {}
+  void operator()(const ptx::prototype& /*unused*/) {}
+  void operator()(const ptx::target_list& /*declared with the labels*/) {}
+
+ private:
+  void define(scope& level, const std::string& name, const symbol& meaning) const {
+    if (!level.names.emplace(name, meaning).second) out_.fail(name + " is defined twice");
+  }
+
+  /// Labels come first, because a branch may name one that follows it.
+  void declare_labels() {
+    scope* parameters = &scopes_.emplace_back();
+    scope* level = &scopes_.emplace_back(scope{parameters});
+    for (const ptx::statement& statement : *source_.body) {
+      if (std::holds_alternative<ptx::scope_begin>(statement)) {
+        level = &scopes_.emplace_back(scope{level});
+      } else if (std::holds_alternative<ptx::scope_end>(statement)) {
+        level = level->parent;
+        if (level == parameters) out_.fail("a scope ends that never began");
+      } else if (const auto* label = std::get_if<ptx::label>(&statement)) {
+        out_.line = label->where.line;
+        define(*level, label->name, {symbol_kind::label, static_cast<u32>(out_.make_label())});
+      } else if (const auto* list = std::get_if<ptx::target_list>(&statement)) {
+        out_.line = list->where.line;
+        define(*level, list->name, {.kind = symbol_kind::target_list, .targets = list});
+      }
+    }
+    out_.line = source_.where.line;
+  }
+
+  void declare_kernel_parameters() {
+    u64 end = 0;
+    for (const ptx::variable& parameter : source_.parameters) {
+      const u64 offset = align_up(end, parameter.alignment());
+      end = offset + parameter.size();
+      if (end > max_parameter_bytes) {
+        out_.fail("the parameters of " + source_.name + " exceed " +
+                  std::to_string(max_parameter_bytes) + " bytes");
+      }
+      out_.function.kernel_parameters.push_back(
+          {static_cast<u32>(offset), static_cast<u32>(parameter.size())});
+      define(*out_.names, parameter.name, {symbol_kind::parameter, offset, &parameter});
+    }
+  }
+
+  /// Calls pass everything through local memory, so a .reg parameter gets a home there too.
+  void declare_call_parameters() {
+    const auto home_of = [&](const ptx::variable& declared, const symbol& named) {
+      if (declared.range) out_.fail("the parameter " + declared.name + " is a range of registers");
+      if (named.kind == symbol_kind::reg) return reserve_register_home(out_, declared.size());
+      return stack_range{static_cast<u32>(named.value), static_cast<u32>(declared.size())};
+    };
+    call_layout& signature = out_.function.code.signature;
+    for (const ptx::variable& parameter : source_.parameters) {
+      const symbol named = declare(parameter);
+      const stack_range home = signature.parameters.emplace_back(home_of(parameter, named));
+      if (named.kind == symbol_kind::reg)
+        load_from_stack(out_, static_cast<slot>(named.value), home);
+    }
+    for (const ptx::variable& result : source_.results) {
+      const symbol named = declare(result);
+      const stack_range home = signature.results.emplace_back(home_of(result, named));
+      if (named.kind == symbol_kind::reg)
+        register_results_.emplace_back(static_cast<slot>(named.value), home);
+    }
+  }
+
+  symbol declare(const ptx::variable& declared) {
+    out_.line = declared.where.line;
+    symbol named{.declaration = &declared};
+    if (declared.space == ptx::state_space::reg && declared.range) {
+      out_.names->ranges[declared.name] = &declared;
+      return named;
+    }
+    switch (declared.space) {
+      case ptx::state_space::reg:
+        named.value = static_cast<u32>(out_.scratch(width_of(declared.size())));
+        break;
+      case ptx::state_space::param:
+      case ptx::state_space::local:
+        named.kind = symbol_kind::stack;
+        named.value = out_.reserve_stack(declared.size(), declared.alignment()).offset;
+        break;
+      case ptx::state_space::shared: named = out_.module.add_shared(declared); break;
+      default:
+        out_.fail("unsupported .global or .const variable inside a function: " + declared.name);
+    }
+    define(*out_.names, declared.name, named);
+    return named;
+  }
+
+  const ptx::function& source_;
+  builder out_;
+  std::deque<scope> scopes_;  ///< In the order that they begin.
+  std::size_t entered_ = 0;
+  std::vector<std::pair<slot, stack_range>> register_results_;
+};
+
+}  // namespace
+
+decoded_function decode_function(const ptx::function& source, module_symbols& module) {
+  decoded_function result;
+  function_decoder{source, module, result}.decode();
+  result.register_estimate = assign_slots(result.code);
+  return result;
+}
+
+}  // namespace gantry::emulator

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "emulator/engine/code.hpp"
+#include "ptx/ir.hpp"
+
+namespace gantry::emulator {
+
+enum class symbol_kind : u8 {
+  reg,          ///< `value` is its slot.
+  label,        ///< `value` is its label_id.
+  target_list,  ///< See `targets`.
+  global,       ///< `value` is its address.
+  shared,       ///< `value` indexes `module_symbols::shared_variables`.
+  stack,        ///< `value` is its offset in the function's local memory.
+  parameter,    ///< Of a kernel; `value` is its offset.
+  function,     ///< `value` is its index.
+  external,     ///< Declared, but defined in no module that is here.
+};
+
+struct symbol {
+  symbol_kind kind{};
+  u64 value = 0;
+  const ptx::variable* declaration = nullptr;
+  const ptx::target_list* targets = nullptr;
+};
+
+using symbol_map = std::unordered_map<std::string_view, symbol>;
+
+/// What all the functions of a module share while it is decoded. It points into the `ptx::unit`.
+struct module_symbols {
+  symbol_map names;
+  std::vector<const ptx::variable*> shared_variables;
+  std::vector<u32> address_taken;  ///< The functions that an indirect call may reach.
+
+  symbol add_shared(const ptx::variable& declared) {
+    shared_variables.push_back(&declared);
+    return {symbol_kind::shared, shared_variables.size() - 1, &declared};
+  }
+};
+
+/// The names of one pair of braces.
+struct scope {
+  scope* parent = nullptr;
+  symbol_map names;
+  /// `%r<100>` by its prefix. A register of it enters `names` when it is first used.
+  std::unordered_map<std::string_view, const ptx::variable*> ranges;
+
+  /// The range here that declares `name`, or null.
+  [[nodiscard]] const ptx::variable* range_of(std::string_view name) const {
+    constexpr u64 beyond_any_range = u64{1} << 32;
+    u64 number = 0;
+    for (u64 unit = 1; unit < beyond_any_range && !name.empty(); unit *= 10) {
+      const char digit = name.back();
+      if (digit < '0' || digit > '9') break;
+      number += unit * (digit - '0');
+      name.remove_suffix(1);
+      if (digit == '0' && unit > 1) continue;
+      const auto found = ranges.find(name);
+      if (found != ranges.end() && number < found->second->range) return found->second;
+    }
+    return nullptr;
+  }
+};
+
+constexpr u64 align_up(u64 value, u64 alignment) {
+  return (value + alignment - 1) / alignment * alignment;
+}
+
+}  // namespace gantry::emulator

@@ -1,0 +1,58 @@
+#include "emulator/engine/execute/block.hpp"
+
+namespace gantry::emulator {
+
+void block::begin_launch(const kernel_code& code, const launch& shape, address_space& global) {
+  kernel = &code;
+  config = shape;
+  threads = shape.block.x * shape.block.y * shape.block.z;
+  memory.reset(global, shape.parameters, code.dynamic_shared_offset + shape.dynamic_shared_bytes,
+               threads);
+  memory.grow_local(code.entry->stack_bytes);
+  frames.reset();
+  frames.get(*this, *code.entry, 0);
+}
+
+void block::begin_block(extent block_index) {
+  index = block_index;
+  frames.enter_block(*this);
+  meetings.reset();
+  lanes.start(frames[0], threads);
+}
+
+block_state block::resume() {
+  do {
+    const operation* code = lanes.current->code->operations.data();
+    while (lanes.pc < lanes.stop) {
+      const operation& next = code[lanes.pc++];
+      next.execute(*this, next);
+    }
+  } while (lanes.switch_group());
+  if (lanes.live.count == 0) return block_state::finished;
+  if (lanes.wake()) return block_state::waiting;
+
+  const lane_group& stuck = lanes.parked().front();
+  lanes.current = stuck.home;
+  lanes.pc = stuck.pc;
+  throw lane_fault{fault_kind::barrier_deadlock, stuck.lanes.lowest(),
+                   "this barrier or warp instruction can never complete: all " +
+                       std::to_string(lanes.live.count) + " remaining threads are waiting"};
+}
+
+lane_mask block::where(lane_register& predicate) const {
+  if (predicate.uniform()) return predicate.base != 0 ? lanes.active.mask : lane_mask{};
+  row_of(predicate);
+  return true_lanes(predicate, lanes.active);
+}
+
+void block::assign_masked(lane_register& target, u64 base, u64 stride) {
+  if (target.linear && target.base == base && target.stride == stride) return;
+  open(target);
+  if (sparse())
+    return lanes.active.for_each([&](u32 lane) { target.set(lane, base + stride * lane); });
+  lane_register value{.row = &spare_row, .base = base, .stride = stride, .wide = target.wide};
+  fill_row(value, lanes.active);
+  blend_row(target, value.row, lanes.active);
+}
+
+}  // namespace gantry::emulator

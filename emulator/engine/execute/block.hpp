@@ -1,0 +1,80 @@
+#pragma once
+
+#include "emulator/engine/execute/frame.hpp"
+#include "emulator/engine/execute/lane_fault.hpp"
+#include "emulator/engine/execute/lane_scheduler.hpp"
+#include "emulator/engine/execute/memory_map.hpp"
+#include "emulator/engine/execute/rendezvous.hpp"
+#include "emulator/engine/execute/spin_detector.hpp"
+
+namespace gantry::emulator {
+
+enum class block_state : u8 { finished, waiting };
+
+/// All the state of one running block; none is on the host's stack, so a block can be put aside
+/// and resumed. One object serves block after block, and launch after launch.
+struct block {
+  const kernel_code* kernel = nullptr;
+  launch config;
+  u32 threads = 0;
+  extent index;
+
+  lane_scheduler lanes;
+  frame_pool frames;
+  memory_map memory;
+  rendezvous meetings;
+  spin_detector spins;
+  /// Where a masked result waits to be blended. A union, since it serves both widths.
+  union alignas(64) {
+    std::array<u32, max_lanes> narrow;
+    std::array<u64, max_lanes> wide;
+  } spare_row;
+
+  void begin_launch(const kernel_code& code, const launch& shape, address_space& global);
+  void begin_block(extent block_index);
+
+  /// Runs until every lane has exited, or all that can run are spinning. Throws `lane_fault`.
+  block_state resume();
+
+  void throw_if_aborted() const {
+    if (config.abort != nullptr && config.abort->load(std::memory_order_relaxed)) {
+      throw lane_fault{fault_kind::aborted, lanes.active.begin, "the launch was aborted"};
+    }
+  }
+
+  [[nodiscard]] lane_register& operator[](slot name) const { return (*lanes.current)[name]; }
+
+  /// The register's row, brought up to date.
+  const void* row_of(lane_register& source) const {
+    if (!source.filled) fill_row(source, source.temporary ? lanes.active : lanes.all);
+    return source.row;
+  }
+
+  /// Whether a write may spoil the inactive lanes.
+  [[nodiscard]] bool may_overwrite(const lane_register& target) const {
+    return target.temporary || lanes.converged();
+  }
+
+  /// Prepares for the active lanes to be set one by one. `in_place` if they are still to be read.
+  void open(lane_register& target, bool in_place = false) const {
+    if (in_place || !may_overwrite(target)) row_of(target);
+    target.become_row();
+  }
+
+  /// Sets the active lanes to `base + stride * lane`.
+  void assign(lane_register& target, u64 base, u64 stride = 0) {
+    if (may_overwrite(target)) return target.become_linear(base, stride);
+    assign_masked(target, base, stride);
+  }
+
+  /// Whether so few lanes of each warp are active that a vector loop would be slower.
+  [[nodiscard]] bool sparse() const { return lanes.active.count <= 2 * lanes.active.warp_count; }
+
+  /// The active lanes in which a predicate is true.
+  [[nodiscard]] lane_mask where(lane_register& predicate) const;
+
+ private:
+  void assign_masked(lane_register& target, u64 base, u64 stride);
+};
+
+}  // namespace gantry::emulator

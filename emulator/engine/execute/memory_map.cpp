@@ -1,0 +1,99 @@
+#include "emulator/engine/execute/memory_map.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "emulator/engine/execute/lane_fault.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+// Not zero, so that a kernel which forgets to clear its memory does not pass by luck.
+constexpr std::byte unwritten{0xCD};
+
+std::string hex(u64 value) {
+  std::array<char, 16> digits{};
+  return std::string{"0x"}.append(digits.data(),
+                                  std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
+}
+
+/// The space that an address is in, and where that space starts.
+std::pair<memory_space, u64> resolve(memory_space space, u64 address) {
+  if (space != memory_space::generic) return {space, 0};
+  if (address - shared_window < window_bytes) return {memory_space::shared, shared_window};
+  if (address - local_window < window_bytes) return {memory_space::local, local_window};
+  if (address - param_window < window_bytes) return {memory_space::param, param_window};
+  return {memory_space::global, 0};
+}
+
+}  // namespace
+
+void memory_map::reset(address_space& global, std::span<const std::byte> parameters,
+                       u32 shared_bytes, u32 threads) {
+  global_ = &global;
+  recent_ = {};
+  parameters_.assign(parameters.begin(), parameters.end());
+  shared_.assign(shared_bytes, unwritten);
+  local_.clear();
+  local_bytes_ = local_stride_ = 0;
+  threads_ = threads;
+}
+
+void memory_map::grow_local(u32 bytes) {
+  local_bytes_ = std::max(local_bytes_, bytes);
+  if (bytes <= local_stride_) return;
+  constexpr u32 alignment = 16;
+  const u32 stride = std::max(2 * local_stride_, (bytes + alignment - 1) / alignment * alignment);
+  local_.resize(std::size_t{stride} * threads_, unwritten);
+  for (u32 lane = threads_ - 1; lane > 0; --lane) {
+    std::copy_n(local(lane, 0), local_stride_, local_.data() + std::size_t{lane} * stride);
+  }
+  local_stride_ = stride;
+}
+
+window memory_map::find(memory_access access, u64 address) {
+  const auto [space, base] = resolve(access.space, address);
+  switch (space) {
+    case memory_space::shared: return {base, shared_.size(), shared_.data()};
+    case memory_space::local: return {base, local_bytes_, local_.data(), local_stride_};
+    case memory_space::param:
+      return {base, access.kind == access_kind::read ? parameters_.size() : 0, parameters_.data()};
+    default: return find_global(address);
+  }
+}
+
+window memory_map::find_global(u64 address) {
+  for (const window& known : recent_) {
+    if (address - known.base < known.size) return known;
+  }
+  const std::optional<region> found = global_->find(address);
+  if (!found) return {};
+  return recent_[next_recent_++ % recent_.size()] = {found->base, found->size, found->host};
+}
+
+std::byte* memory_map::locate(memory_access access, u64 address, u32 lane) {
+  const window found = find(access, address);
+  if (!found.holds(address, access.bytes) || (address & (access.bytes - 1)) != 0)
+    refuse(access, address, lane);
+  return found.at(address, lane);
+}
+
+void memory_map::refuse(memory_access access, u64 address, u32 lane) {
+  constexpr std::array verbs{"read", "write", "atomic update"};
+  constexpr std::array spaces{"generic", "global", "shared", "local", "parameter"};
+  const auto [space, base] = resolve(access.space, address);
+  const std::string what = std::string{verbs[static_cast<u8>(access.kind)]} + " of " +
+                           std::to_string(access.bytes) + " bytes at " +
+                           spaces[static_cast<u8>(space)] + " address " + hex(address - base);
+  const window found = find(access, address);
+  if (found.holds(address, access.bytes))
+    throw lane_fault{fault_kind::misaligned_address, lane, "misaligned " + what};
+  std::string why =
+      ", outside the " + std::to_string(found.size) + " bytes at " + hex(found.base - base);
+  if (space == memory_space::global && found.size == 0) why = ", which is in no allocation";
+  if (space == memory_space::param && access.kind != access_kind::read)
+    why = ", which is read-only";
+  throw lane_fault{fault_kind::illegal_address, lane, "illegal " + what + why};
+}
+
+}  // namespace gantry::emulator

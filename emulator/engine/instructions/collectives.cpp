@@ -1,0 +1,202 @@
+#include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/instructions/lowering.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+/// Lets `freed` go on. The running group parks first, unless it is exactly those lanes.
+void wait_unless_freed(lane_scheduler& lanes, const lane_mask& freed) {
+  if (freed.warps == lanes.active.mask.warps) return;
+  lanes.park();
+  lanes.release(freed);
+}
+
+/// The last source is the member mask, and those before it are the collective's inputs.
+template <warp_exchange::collective Collective>
+void meet(block& state, const operation& op) {
+  const u32 inputs = op.source_count - 1;
+  const auto* masks = static_cast<const u32*>(state.row_of(state[op.sources[inputs]]));
+  state.lanes.active.for_each([&](u32 lane) {
+    warp_exchange& exchange = state.meetings.exchanges[lane / warp_size];
+    const u32 bit = lane % warp_size;
+    for (u32 i = 0; i < inputs; ++i) exchange.inputs[i][bit] = state[op.sources[i]].at(lane);
+    exchange.member_masks[bit] = masks[lane];
+    exchange.awaited[bit] = Collective;
+  });
+  wait_unless_freed(state.lanes,
+                    state.meetings.join_collectives(state.lanes.active, state.lanes.live.mask));
+}
+
+template <auto Field>
+void collect(block& state, const operation& op) {
+  lane_register& out = state[op.results[0]];
+  state.open(out);
+  state.lanes.active.for_each([&](u32 lane) {
+    out.set(lane, (state.meetings.exchanges[lane / warp_size].*Field)[lane % warp_size]);
+  });
+}
+
+constexpr handler collect_result = collect<&warp_exchange::result>;
+constexpr handler collect_flag = collect<&warp_exchange::flag>;
+
+void only_meet(warp_exchange& /*exchange*/, u32 /*members*/) {}
+
+enum class shuffle_mode : u8 { up, down, butterfly, index };
+
+template <shuffle_mode Mode>
+void shuffle(warp_exchange& exchange, u32 members) {
+  const auto& [values, selectors, controls] = exchange.inputs;
+  for_each_bit(members, [&](u32 bit) {
+    const auto lane = static_cast<int>(bit);
+    const auto selector = static_cast<int>(selectors[bit] & 31);
+    const auto clamp = static_cast<int>(controls[bit] & 31);
+    const auto segment = static_cast<int>(controls[bit] >> 8 & 31);
+    const int limit = (lane & segment) | (clamp & ~segment);
+    int from = (lane & segment) | (selector & ~segment);
+    if (Mode == shuffle_mode::up) from = lane - selector;
+    if (Mode == shuffle_mode::down) from = lane + selector;
+    if (Mode == shuffle_mode::butterfly) from = lane ^ selector;
+    const bool in_range = Mode == shuffle_mode::up ? from >= limit : from <= limit;
+    if (!in_range) from = lane;
+    // The value of a lane that does not take part is undefined.
+    exchange.result[bit] = (members >> from & 1) != 0 ? static_cast<u32>(values[from]) : 0;
+    exchange.flag[bit] = in_range ? 1 : 0;
+  });
+}
+
+enum class vote_mode : u8 { all, any, uniform, ballot };
+
+template <vote_mode Mode>
+void vote(warp_exchange& exchange, u32 members) {
+  u32 ballot = 0;
+  for_each_bit(members, [&](u32 bit) { ballot |= u32{exchange.inputs[0][bit] != 0} << bit; });
+  u32 result = ballot;
+  if (Mode == vote_mode::all) result = u32{ballot == members};
+  if (Mode == vote_mode::any) result = u32{ballot != 0};
+  if (Mode == vote_mode::uniform) result = u32{ballot == 0 || ballot == members};
+  for_each_bit(members, [&](u32 bit) { exchange.result[bit] = result; });
+}
+
+void active_mask(block& state, const operation& op) {
+  lane_register& out = state[op.results[0]];
+  const selection& active = state.lanes.active;
+  state.open(out);
+  active.for_each([&](u32 lane) { out.set(lane, active.mask.warps[lane / warp_size]); });
+}
+
+enum class barrier_mode : u8 { sync, arrive, reduce };
+
+/// The sources are the barrier's number, the thread count and the predicate.
+template <barrier_mode Mode>
+void barrier(block& state, const operation& op) {
+  lane_scheduler& lanes = state.lanes;
+  const lane_register& number = state[op.sources[0]];
+  const lane_register& count = state[op.sources[1]];
+  if (Mode == barrier_mode::sync && lanes.converged() && op.sources[1] == slot::zero &&
+      number.uniform() && number.base < rendezvous::barrier_count) {
+    return;
+  }
+  const lane_mask votes = state.where(state[op.sources[2]]);
+  lane_mask freed;
+  for (u32 w = lanes.active.first_warp(); w < lanes.active.end_warp(); ++w) {
+    const u32 present = lanes.active.mask.warps[w];
+    if (present == 0) continue;
+    const u32 lane = w * warp_size + std::countr_zero(present);
+    if (number.at(lane) >= rendezvous::barrier_count) {
+      throw lane_fault{fault_kind::illegal_instruction, lane,
+                       "there is no barrier " + std::to_string(number.at(lane))};
+    }
+    freed |=
+        state.meetings.arrive({static_cast<u32>(number.at(lane)), static_cast<u32>(count.at(lane)),
+                               w, present, votes.warps[w], Mode != barrier_mode::arrive},
+                              lanes.live.mask);
+  }
+  if (Mode == barrier_mode::arrive) freed |= lanes.active.mask;
+  wait_unless_freed(lanes, freed);
+}
+
+/// Takes the modifier that selects one of `choices`.
+handler take_mode(instruction_reader& in,
+                  std::initializer_list<std::pair<std::string_view, handler>> choices) {
+  for (const auto& [name, execute] : choices) {
+    if (in.take(name)) return execute;
+  }
+  in.unsupported();
+}
+
+void lower_shuffle(builder& out, instruction_reader& in) {
+  using enum shuffle_mode;
+  if (!in.take("sync") || !in.take("b32")) in.unsupported();
+  const handler execute = take_mode(in, {{"up", meet<shuffle<up>>},
+                                         {"down", meet<shuffle<down>>},
+                                         {"bfly", meet<shuffle<butterfly>>},
+                                         {"idx", meet<shuffle<index>>}});
+  const auto operands = in.operands(5);
+  const auto source = [&](std::size_t i) { return out.source(operands[i], width::narrow); };
+  out.emit(execute, {}, {source(1), source(2), source(3), source(4)}).control = flow::switches;
+  const auto targets = parts_of(operands[0], ptx::operand_kind::pair);
+  out.emit(collect_result, {out.destination(targets[0], width::narrow)}, {});
+  if (targets.size() == 2) out.emit(collect_flag, {out.destination(targets[1], width::narrow)}, {});
+}
+
+void lower_vote(builder& out, instruction_reader& in) {
+  using enum vote_mode;
+  if (!in.take("sync") || in.take_any({"pred", "b32"}).empty()) in.unsupported();
+  const handler execute = take_mode(in, {{"all", meet<vote<all>>},
+                                         {"any", meet<vote<any>>},
+                                         {"uni", meet<vote<uniform>>},
+                                         {"ballot", meet<vote<ballot>>}});
+  const auto operands = in.operands(3);
+  out.emit(execute, {},
+           {out.source(operands[1], width::narrow), out.source(operands[2], width::narrow)})
+      .control = flow::switches;
+  out.emit(collect_result, {out.destination(operands[0], width::narrow)}, {});
+}
+
+void lower_barrier(builder& out, instruction_reader& in) {
+  using enum barrier_mode;
+  const auto source = [&](const ptx::operand& operand) {
+    return out.source(operand, width::narrow);
+  };
+  if (in.take("warp")) {
+    if (!in.take("sync")) in.unsupported();
+    out.emit(meet<only_meet>, {}, {source(in.operands(1)[0])}).control = flow::switches;
+    return;
+  }
+  in.take("cta");
+  in.take("aligned");
+  if (!in.take("red")) {
+    const handler execute = take_mode(in, {{"sync", barrier<sync>}, {"arrive", barrier<arrive>}});
+    in.require_all_taken();
+    const auto operands = in.operands(1, 2);
+    out.emit(execute, {},
+             {source(operands[0]), operands.size() == 2 ? source(operands[1]) : slot::zero})
+        .control = flow::switches;
+    return;
+  }
+  const std::string_view reduction = in.take_any({"popc", "and", "or"});
+  if (reduction.empty() || !in.take(reduction == "popc" ? "u32" : "pred")) in.unsupported();
+  const auto operands = in.operands(3, 4);
+  out.emit(barrier<reduce>, {},
+           {source(operands[1]), operands.size() == 4 ? source(operands[2]) : slot::zero,
+            source(operands.back())})
+      .control = flow::switches;
+  // Any count but zero reads as true, which is the result of .or.
+  out.emit(reduction == "and" ? collect_flag : collect_result,
+           {out.destination(operands[0], width::narrow)}, {});
+}
+
+}  // namespace
+
+void add_collective_instructions(instruction_table& t) {
+  t.add("shfl", lower_shuffle);
+  t.add("vote", lower_vote);
+  t.add("bar", lower_barrier);
+  t.add("barrier", lower_barrier);
+  t.add("activemask", [](builder& out, instruction_reader& in) {
+    in.take("b32");
+    out.emit(active_mask, {out.destination(in.operands(1)[0], width::narrow)}, {});
+  });
+}
+
+}  // namespace gantry::emulator

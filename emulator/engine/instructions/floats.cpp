@@ -1,0 +1,68 @@
+#include <cmath>
+
+#include "emulator/engine/instructions/integer_types.hpp"
+#include "emulator/engine/instructions/table.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+// A NaN loses to a number, and -0 is less than +0. Written as selections, so that they vectorise.
+template <class F>
+F minimum(F a, F b) {
+  const F unequal = a < b || std::isnan(b) ? a : b;
+  return a == b ? from_cell<F>(to_cell(a) | to_cell(b)) : unequal;
+}
+
+template <class F>
+F maximum(F a, F b) {
+  const F unequal = a > b || std::isnan(b) ? a : b;
+  return a == b ? from_cell<F>(to_cell(a) & to_cell(b)) : unequal;
+}
+
+template <class F>
+void add_typed(instruction_table& t) {
+  const std::string_view type = type_name<F>();
+  t.add("add", type, vector([](F a, F b) { return a + b; }));
+  t.add("sub", type, vector([](F a, F b) { return a - b; }));
+  t.add("mul", type, vector([](F a, F b) { return a * b; }));
+  t.add("div", type, vector([](F a, F b) { return a / b; }));
+  const lane_function fused = vector([](F a, F b, F c) { return std::fma(a, b, c); });
+  t.add("fma", type, fused);
+  t.add("mad", type, fused);
+  t.add("neg", type, vector([](F a) { return -a; }));
+  t.add("abs", type, vector([](F a) { return std::abs(a); }));
+  t.add("min", type, vector([](F a, F b) { return minimum(a, b); }));
+  t.add("max", type, vector([](F a, F b) { return maximum(a, b); }));
+  t.add("copysign", type,
+        vector([](F sign, F magnitude) { return std::copysign(magnitude, sign); }));
+  t.add("rcp", type, vector([](F a) { return 1 / a; }));
+  t.add("sqrt", type, vector([](F a) { return std::sqrt(a); }));
+  t.add("rsqrt", type, vector([](F a) { return 1 / std::sqrt(a); }));
+  t.add("testp.finite", type, scalar([](F a) { return std::isfinite(a); }));
+  t.add("testp.infinite", type, scalar([](F a) { return std::isinf(a); }));
+  t.add("testp.number", type, scalar([](F a) { return !std::isnan(a); }));
+  t.add("testp.notanumber", type, scalar([](F a) { return std::isnan(a); }));
+  t.add("testp.normal", type, scalar([](F a) { return std::isnormal(a) || a == 0; }));
+  t.add("testp.subnormal", type, scalar([](F a) { return std::fpclassify(a) == FP_SUBNORMAL; }));
+  t.add("#saturate", type, vector([](F a) { return a > 0 ? (a < 1 ? a : F{1}) : F{0}; }));
+}
+
+}  // namespace
+
+void add_float_instructions(instruction_table& t) {
+  add_typed<float>(t);
+  add_typed<double>(t);
+  t.add("min.NaN", "f32",
+        scalar([](float a, float b) { return std::isunordered(a, b) ? NAN : minimum(a, b); }));
+  t.add("max.NaN", "f32",
+        scalar([](float a, float b) { return std::isunordered(a, b) ? NAN : maximum(a, b); }));
+  t.add("sin", "f32", scalar([](float a) { return std::sin(a); }));
+  t.add("cos", "f32", scalar([](float a) { return std::cos(a); }));
+  t.add("tanh", "f32", scalar([](float a) { return std::tanh(a); }));
+  t.add("ex2", "f32", scalar([](float a) { return std::exp2(a); }));
+  t.add("lg2", "f32", scalar([](float a) { return std::log2(a); }));
+  t.add("#flush", "",
+        vector([](u32 bits) { return (bits & 0x7F80'0000) == 0 ? bits & 0x8000'0000 : bits; }));
+}
+
+}  // namespace gantry::emulator

@@ -1,0 +1,198 @@
+#include <algorithm>
+#include <set>
+
+#include "emulator/engine/decode/decode_function.hpp"
+#include "emulator/engine/decode/initialise.hpp"
+#include "emulator/engine/engine.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+// Far above any device's limit, which the driver checks. It only keeps offsets from wrapping.
+constexpr u64 max_shared_bytes = u64{1} << 30;
+
+std::optional<extent> block_directive(const ptx::function& kernel, std::string_view name) {
+  std::vector<u64> sizes = kernel.directive_values(name);
+  if (sizes.empty()) return std::nullopt;
+  sizes.resize(3, 1);
+  const auto side = [&](std::size_t i) {
+    return static_cast<u32>(std::clamp<u64>(sizes[i], 1, 1024));
+  };
+  return extent{side(0), side(1), side(2)};
+}
+
+class loader {
+ public:
+  loader(program_code& program, const loaded_program::allocator& allocate)
+      : program_{program}, allocate_{allocate} {}
+
+  void load(const ptx::unit& unit) {
+    if (unit.address_size != 64) throw load_error{1, "only .address_size 64 is supported"};
+    for (const ptx::item& item : unit.items)
+      std::visit([&](const auto& entry) { declare(entry); }, item);
+    for (const ptx::variable* declared : stored_)
+      initialise(*declared, program_.variables.at(declared->name), module_);
+    for (const ptx::function* source : sources_)
+      decoded_.push_back(decode_function(*source, module_));
+    for (u32 index = 0; index < sources_.size(); ++index)
+      program_.functions.push_back(std::move(decoded_[index].code));
+    for (u32 index = 0; index < sources_.size(); ++index) {
+      if (sources_[index]->is_kernel) add_kernel(index);
+    }
+  }
+
+ private:
+  /// A definition replaces a declaration, in either order.
+  void define(const std::string& name, ptx::location where, const symbol& meaning) {
+    const auto [known, added] = module_.names.emplace(name, meaning);
+    if (added || meaning.kind == symbol_kind::external) return;
+    if (known->second.kind != symbol_kind::external)
+      throw load_error{where.line, name + " is defined twice"};
+    known->second = meaning;
+  }
+
+  void declare(const ptx::function& function) {
+    if (!function.body) return define(function.name, function.where, {symbol_kind::external});
+    define(function.name, function.where, {symbol_kind::function, sources_.size()});
+    sources_.push_back(&function);
+  }
+
+  void declare(const ptx::variable& declared) {
+    using ptx::state_space;
+    if (declared.space == state_space::shared)
+      return define(declared.name, declared.where, module_.add_shared(declared));
+    if (declared.linkage == ptx::linkage::external)
+      return define(declared.name, declared.where, {symbol_kind::external});
+    if ((declared.space != state_space::global && declared.space != state_space::constant) ||
+        ptx::class_of(declared.type) == ptx::type_class::opaque) {
+      throw load_error{declared.where.line,
+                       "unsupported kind of module variable: " + declared.name};
+    }
+    region storage = allocate_(std::max<u64>(declared.size(), 1), declared.alignment());
+    storage.size = declared.size();
+    define(declared.name, declared.where, {symbol_kind::global, storage.base, &declared});
+    program_.variables.emplace(declared.name, storage);
+    stored_.push_back(&declared);
+  }
+
+  void declare(const ptx::directive& directive) {
+    if (directive.name != "alias") return;
+    const auto target = directive.arguments.size() == 2 ? module_.names.find(directive.arguments[1])
+                                                        : module_.names.end();
+    if (target == module_.names.end() || target->second.kind != symbol_kind::function) {
+      throw load_error{directive.where.line, ".alias needs a function that is defined above it"};
+    }
+    define(directive.arguments[0], directive.where, symbol{target->second});
+  }
+
+  void declare(const ptx::section& /*debug data*/) {}
+
+  [[nodiscard]] std::set<u32> reachable_from(u32 kernel) const {
+    std::set<u32> seen{kernel};
+    std::vector<u32> pending{kernel};
+    bool indirect = false;
+    const auto reach = [&](const std::vector<u32>& callees) {
+      for (const u32 callee : callees) {
+        if (!sources_[callee]->is_kernel && seen.insert(callee).second) pending.push_back(callee);
+      }
+    };
+    while (!pending.empty()) {
+      const decoded_function& function = decoded_[pending.back()];
+      pending.pop_back();
+      reach(function.callees);
+      if (function.calls_indirectly && !std::exchange(indirect, true)) reach(module_.address_taken);
+    }
+    return seen;
+  }
+
+  /// Returns the static size. Every open array starts at the dynamic part, which follows it.
+  u32 lay_out_shared(kernel_code& kernel, const std::set<u32>& variables) const {
+    u64 end = 0;
+    u64 dynamic_alignment = 1;
+    for (const u32 index : variables) {
+      const ptx::variable& declared = *module_.shared_variables[index];
+      if (declared.size() == 0) {
+        dynamic_alignment = std::max<u64>(dynamic_alignment, declared.alignment());
+        continue;
+      }
+      const u64 offset = align_up(end, declared.alignment());
+      end = offset + declared.size();
+      if (end > max_shared_bytes)
+        throw load_error{declared.where.line, declared.name + " is too large for shared memory"};
+      kernel.shared_offsets[index] = static_cast<u32>(offset);
+    }
+    kernel.dynamic_shared_offset = static_cast<u32>(align_up(end, dynamic_alignment));
+    for (const u32 index : variables)
+      kernel.shared_offsets.emplace(index, kernel.dynamic_shared_offset);
+    return kernel.dynamic_shared_offset;
+  }
+
+  void add_kernel(u32 index) {
+    const ptx::function& source = *sources_[index];
+    kernel_code& code =
+        program_.kernel_codes.emplace_back(kernel_code{&program_, &program_.functions[index]});
+    kernel_info info{.name = source.name, .parameters = decoded_[index].kernel_parameters};
+    if (!info.parameters.empty())
+      info.parameter_bytes = info.parameters.back().offset + info.parameters.back().size;
+    std::set<u32> shared;
+    code.callable = reachable_from(index);
+    for (const u32 reached : code.callable) {
+      shared.insert(decoded_[reached].shared_variables.begin(),
+                    decoded_[reached].shared_variables.end());
+      info.registers = std::max(info.registers, decoded_[reached].register_estimate);
+    }
+    code.callable.erase(index);
+    info.static_shared_bytes = lay_out_shared(code, shared);
+    info.local_bytes = code.entry->stack_bytes;
+    info.required_block = block_directive(source, "reqntid");
+    // ptxas spills to stay within these limits.
+    u64 register_limit = 255;
+    if (const auto most =
+            info.required_block ? info.required_block : block_directive(source, "maxntid")) {
+      info.max_threads = most->x * most->y * most->z;
+      register_limit = std::min<u64>(register_limit, 65536 / *info.max_threads);
+    }
+    for (const u64 limit : source.directive_values("maxnreg"))
+      register_limit = std::min(register_limit, limit);
+    constexpr u32 least_registers = 8;
+    info.registers =
+        std::max(least_registers, std::min(info.registers, static_cast<u32>(register_limit)));
+    program_.kernels.push_back({std::move(info), &code});
+  }
+
+  program_code& program_;
+  const loaded_program::allocator& allocate_;
+  module_symbols module_;
+  std::vector<const ptx::variable*> stored_;
+  std::vector<const ptx::function*> sources_;
+  std::vector<decoded_function> decoded_;
+};
+
+}  // namespace
+
+loaded_program::loaded_program(const ptx::unit& unit, const allocator& allocate)
+    : code_{std::make_unique<program_code>()} {
+  loader{*code_, allocate}.load(unit);
+}
+
+loaded_program::loaded_program(loaded_program&&) noexcept = default;
+loaded_program& loaded_program::operator=(loaded_program&&) noexcept = default;
+loaded_program::~loaded_program() = default;
+
+std::span<const loaded_kernel> loaded_program::kernels() const noexcept {
+  return code_->kernels;
+}
+
+const loaded_kernel* loaded_program::find_kernel(std::string_view name) const noexcept {
+  for (const loaded_kernel& kernel : code_->kernels) {
+    if (kernel.info.name == name) return &kernel;
+  }
+  return nullptr;
+}
+
+std::optional<region> loaded_program::find_variable(std::string_view name) const {
+  const auto found = code_->variables.find(name);
+  return found == code_->variables.end() ? std::nullopt : std::optional{found->second};
+}
+
+}  // namespace gantry::emulator
