@@ -50,7 +50,7 @@ template <class Header>
 section<Header> take_section(std::string_view& bytes) {
   Header header{};
   if (bytes.size() < sizeof header) refuse_as_damaged();
-  std::memcpy(&header, bytes.data(), sizeof header);
+  bytes.copy(reinterpret_cast<char*>(&header), sizeof header);
   if (header.header_bytes < sizeof header || header.header_bytes > bytes.size() ||
       header.body_bytes > bytes.size() - header.header_bytes) {
     refuse_as_damaged();
