@@ -1,1 +1,31 @@
 add_subdirectory(engine)
+
+add_library(gantry_emulator SHARED
+  api/allocations.cpp api/call.cpp api/contexts.cpp api/copies.cpp api/devices.cpp api/errors.cpp
+  api/kernels.cpp api/lookup.cpp api/modules.cpp api/pools.cpp api/streams.cpp
+  command.cpp context.cpp driver.cpp image.cpp memory.cpp module.cpp pool.cpp stream.cpp)
+target_link_libraries(gantry_emulator PRIVATE
+  gantry_engine gantry_ptx gantry_cuda_headers Threads::Threads)
+
+math(EXPR version_number
+  "${PROJECT_VERSION_MAJOR} * 10000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")
+target_compile_definitions(gantry_emulator PRIVATE GANTRY_VERSION_NUMBER=${version_number})
+target_compile_options(gantry_emulator PRIVATE -fno-semantic-interposition)
+
+# The first two let it share a process with NVIDIA's driver. The third keeps its code mapped after
+# dlclose, because its threads may still be running.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(gantry_emulator PRIVATE
+  LINKER:--version-script=${exports} LINKER:-Bsymbolic LINKER:-z,nodelete)
+set_target_properties(gantry_emulator PROPERTIES
+  OUTPUT_NAME gantry-emulator
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator
+  LINK_DEPENDS ${exports})
+
+# With this folder on LD_LIBRARY_PATH, a program that knows nothing of Gantry runs on the emulator.
+set(driver_link ${PROJECT_BINARY_DIR}/emulator/libcuda.so.1)
+add_custom_command(TARGET gantry_emulator POST_BUILD VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:gantry_emulator> ${driver_link})
+
+install(TARGETS gantry_emulator LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gantry)
+install(FILES ${driver_link} DESTINATION ${CMAKE_INSTALL_LIBDIR}/gantry)
