@@ -1,0 +1,163 @@
+#include <cudaTypedefs.h>
+
+#include <thread>
+
+#include "tests/driver/fixture.hpp"
+
+namespace gantry::testing {
+namespace {
+
+using driver_start = loaded_driver;
+using driver_context = started_driver;
+
+CUcontext current() {
+  CUcontext found = nullptr;
+  ok(cuCtxGetCurrent(&found));
+  return found;
+}
+
+// cuInit
+TEST_F(driver_start, calls_before_init_are_refused) {
+  int count = 0;
+  EXPECT_EQ(cuDeviceGetCount(&count), CUDA_ERROR_NOT_INITIALIZED);
+  ok(cuInit(0));
+  ok(cuDeviceGetCount(&count));
+  EXPECT_GE(count, 1);
+}
+
+// cuInit
+TEST_F(driver_start, init_takes_no_flags) {
+  EXPECT_NE(cuInit(1), CUDA_SUCCESS);
+}
+
+// cuGetErrorName, cuGetErrorString
+TEST_F(driver_start, errors_have_names) {
+  const char* text = nullptr;
+  ok(cuGetErrorName(CUDA_ERROR_NOT_READY, &text));
+  EXPECT_STREQ(text, "CUDA_ERROR_NOT_READY");
+  ok(cuGetErrorString(CUDA_ERROR_OUT_OF_MEMORY, &text));
+  EXPECT_STRNE(text, "");
+  constexpr auto unassigned = static_cast<CUresult>(998);
+  EXPECT_EQ(cuGetErrorName(unassigned, &text), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(text, nullptr);
+}
+
+// cuGetProcAddress
+TEST_F(driver_context, lookup_says_why_it_found_nothing) {
+  void* found = this;
+  CUdriverProcAddressQueryResult status{};
+  ok(cuGetProcAddress_v2("cuNoSuchThing", &found, 12000, 0, &status));
+  EXPECT_EQ(found, nullptr);
+  EXPECT_EQ(status, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND);
+  ok(cuGetProcAddress_v2("cuMemAllocAsync", &found, 11010, 0, &status));
+  EXPECT_EQ(found, nullptr);
+  EXPECT_EQ(status, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT);
+  int version = 0;
+  ok(cuDriverGetVersion(&version));
+  EXPECT_EQ(cuGetProcAddress_v2("cuInit", &found, version + 1000, 0, &status),
+            CUDA_ERROR_INVALID_VALUE);
+}
+
+// cuGetProcAddress, and PFN_cuCtxSynchronize_v13000 in cudaTypedefs.h
+TEST_F(driver_context, lookup_picks_the_form_by_version) {
+  if (!cuCtxSynchronize_v2) GTEST_SKIP() << "needs a CUDA 13 driver";
+  void* older = nullptr;
+  void* newer = nullptr;
+  ok(cuGetProcAddress_v2("cuCtxSynchronize", &older, 12080, 0, nullptr));
+  ok(cuGetProcAddress_v2("cuCtxSynchronize", &newer, 13000, 0, nullptr));
+  ok(cuCtxSetCurrent(nullptr));
+  EXPECT_EQ(reinterpret_cast<PFN_cuCtxSynchronize_v2000>(older)(), CUDA_ERROR_INVALID_CONTEXT);
+  EXPECT_EQ(reinterpret_cast<PFN_cuCtxSynchronize_v13000>(newer)(primary), CUDA_SUCCESS);
+}
+
+// cuDeviceGet
+TEST_F(driver_context, an_ordinal_must_be_below_the_count) {
+  int count = 0;
+  ok(cuDeviceGetCount(&count));
+  CUdevice device = 0;
+  EXPECT_EQ(cuDeviceGet(&device, count - 1), CUDA_SUCCESS);
+  EXPECT_EQ(cuDeviceGet(&device, count), CUDA_ERROR_INVALID_DEVICE);
+}
+
+// cuDevicePrimaryCtxRetain, cuDevicePrimaryCtxRelease
+TEST_F(driver_context, the_primary_context_is_counted) {
+  const auto is_active = [] {
+    unsigned flags = 0;
+    int active = 0;
+    ok(cuDevicePrimaryCtxGetState(0, &flags, &active));
+    return active != 0;
+  };
+  CUcontext again = nullptr;
+  ok(cuDevicePrimaryCtxRetain(&again, 0));
+  EXPECT_EQ(again, primary);
+  ok(cuDevicePrimaryCtxRelease(0));
+  EXPECT_TRUE(is_active());
+  ok(cuDevicePrimaryCtxRelease(0));
+  EXPECT_FALSE(is_active());
+  EXPECT_EQ(current(), primary);
+  EXPECT_EQ(cuDevicePrimaryCtxRelease(0), CUDA_ERROR_INVALID_CONTEXT);
+}
+
+// cuCtxCreate, cuCtxPushCurrent, cuCtxPopCurrent, cuCtxSetCurrent
+TEST_F(driver_context, contexts_form_a_stack) {
+  CUcontext made = nullptr;
+  ok(cuCtxCreate_v2(&made, 0, 0));
+  EXPECT_EQ(current(), made);
+  ok(cuCtxPushCurrent(primary));
+  CUcontext popped = nullptr;
+  ok(cuCtxPopCurrent(&popped));
+  EXPECT_EQ(popped, primary);
+  EXPECT_EQ(current(), made);
+  ok(cuCtxSetCurrent(nullptr));
+  EXPECT_EQ(current(), primary);
+  ok(cuCtxSetCurrent(made));
+  ok(cuCtxPopCurrent(&popped));
+  EXPECT_EQ(current(), nullptr);
+}
+
+// CUDA_ERROR_INVALID_CONTEXT
+TEST_F(driver_context, a_new_thread_has_no_context) {
+  std::jthread{[] {
+    EXPECT_EQ(current(), nullptr);
+    CUdeviceptr memory = 0;
+    EXPECT_EQ(cuMemAlloc(&memory, 4), CUDA_ERROR_INVALID_CONTEXT);
+  }}.join();
+}
+
+// cuCtxDestroy
+TEST_F(driver_context, a_destroyed_context_stays_current_on_other_threads) {
+  CUcontext made = nullptr;
+  ok(cuCtxCreate_v2(&made, 0, 0));
+  std::jthread{[&] {
+    ok(cuCtxPushCurrent(primary));
+    ok(cuCtxPushCurrent(made));
+    ok(cuCtxDestroy(made));
+    EXPECT_EQ(current(), primary);
+  }}.join();
+  CUdeviceptr memory = 0;
+  EXPECT_EQ(cuMemAlloc(&memory, 4), CUDA_ERROR_CONTEXT_IS_DESTROYED);
+}
+
+// cuCtxEnablePeerAccess
+TEST_F(driver_context, a_context_is_not_its_own_peer) {
+  EXPECT_NE(cuCtxEnablePeerAccess(primary, 0), CUDA_SUCCESS);
+}
+
+// CUDA_ERROR_ILLEGAL_ADDRESS, cuLaunchHostFunc
+TEST_F(driver_context, a_fault_is_sticky_and_skips_host_functions) {
+  CUstream stream = make_stream();
+  std::atomic<bool> called = false;
+  gate held{*this, stream};
+  ok(launch("store", stream, CUdeviceptr{8}, 1U));
+  ok(cuLaunchHostFunc(
+      stream, [](void* flag) { *static_cast<std::atomic<bool>*>(flag) = true; }, &called));
+  held.open();
+  EXPECT_EQ(cuStreamSynchronize(stream), CUDA_ERROR_ILLEGAL_ADDRESS);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+  CUdeviceptr memory = 0;
+  EXPECT_EQ(cuMemAlloc(&memory, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
+  EXPECT_FALSE(called);
+}
+
+}  // namespace
+}  // namespace gantry::testing

@@ -1,0 +1,155 @@
+#include "tests/driver/fixture.hpp"
+
+namespace gantry::testing {
+namespace {
+
+using driver_module = started_driver;
+using driver_launch = started_driver;
+
+int device_limit(CUdevice_attribute attribute) {
+  int value = 0;
+  ok(cuDeviceGetAttribute(&value, attribute, 0));
+  return value;
+}
+
+// cuModuleLoad, cuModuleGetFunction, cuModuleGetGlobal
+TEST_F(driver_module, what_is_missing_is_not_found) {
+  CUmodule loaded = nullptr;
+  EXPECT_EQ(cuModuleLoad(&loaded, kernel_path("absent.ptx").c_str()), CUDA_ERROR_FILE_NOT_FOUND);
+  CUfunction function = nullptr;
+  EXPECT_EQ(cuModuleGetFunction(&function, kernels, "absent"), CUDA_ERROR_NOT_FOUND);
+  CUdeviceptr address = 0;
+  EXPECT_EQ(cuModuleGetGlobal(&address, nullptr, kernels, "absent"), CUDA_ERROR_NOT_FOUND);
+}
+
+// CUDA_ERROR_INVALID_PTX, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
+TEST_F(driver_module, bad_ptx_fills_the_log_up_to_its_size) {
+  constexpr std::size_t capacity = 8;
+  std::string log(2 * capacity, '#');
+  std::array names{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(capacity)};
+  const char* text = ".version 7.0\n.target sm_75\n.address_size 64\n.entry k() { ? }\n";
+  CUmodule loaded = nullptr;
+  EXPECT_EQ(cuModuleLoadDataEx(&loaded, text, 2, names.data(), values.data()),
+            CUDA_ERROR_INVALID_PTX);
+  EXPECT_NE(log[0], '#');
+  EXPECT_LT(log.find('\0'), capacity);
+  EXPECT_EQ(log.substr(capacity), std::string(capacity, '#'));
+}
+
+// CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+TEST_F(driver_module, a_newer_isa_is_refused) {
+  CUmodule loaded = nullptr;
+  EXPECT_EQ(cuModuleLoadData(&loaded, ".version 99.0\n.target sm_75\n.address_size 64\n"),
+            CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+}
+
+// cuModuleLoadData
+TEST_F(driver_module, a_fatbin_loads_from_memory) {
+  ok(cuModuleLoadData(&kernels, read_file(kernel_path("driver_kernels.fatbin")).data()));
+  const CUdeviceptr memory = allocate(4);
+  ok(launch("store", nullptr, memory, 4U));
+  EXPECT_EQ(read(memory), 4U);
+}
+
+// cuModuleGetGlobal
+TEST_F(driver_module, each_load_has_its_own_variables) {
+  CUdeviceptr counted = 0;
+  CUdeviceptr untouched = 0;
+  std::size_t size = 0;
+  ok(cuModuleGetGlobal(&counted, &size, kernels, "counter"));
+  ok(cuModuleGetGlobal(&untouched, nullptr, load_kernels(), "counter"));
+  ok(launch("count", nullptr));
+  EXPECT_EQ(size, 4U);
+  EXPECT_EQ(read(counted), 8U);
+  EXPECT_EQ(read(untouched), 7U);
+}
+
+// cuFuncGetName, cuFuncGetParamInfo
+TEST_F(driver_module, a_function_describes_its_parameters) {
+  const char* name = nullptr;
+  ok(cuFuncGetName(&name, kernel("mixed")));
+  EXPECT_STREQ(name, "mixed");
+  using layout = std::vector<std::pair<std::size_t, std::size_t>>;
+  layout found(4);
+  for (std::size_t index = 0; auto& [offset, size] : found) {
+    ok(cuFuncGetParamInfo(kernel("mixed"), index++, &offset, &size));
+  }
+  EXPECT_EQ(found, (layout{{0, 1}, {8, 8}, {16, 2}, {24, 8}}));
+  EXPECT_EQ(cuFuncGetParamInfo(kernel("mixed"), 4, &found[0].first, nullptr),
+            CUDA_ERROR_INVALID_VALUE);
+}
+
+// cuLaunchKernel
+TEST_F(driver_launch, takes_parameters_by_pointers_or_in_a_buffer_but_not_both) {
+  const CUdeviceptr sum = allocate(sizeof(double));
+  ok(launch("mixed", nullptr, char{1}, 0.5, short{300}, sum));
+  EXPECT_EQ(read<double>(sum), 301.5);
+
+  struct {
+    char small;
+    double wide;
+    short medium;
+    CUdeviceptr sum;
+  } packed{2, 0.25, 400, sum};
+  std::size_t size = sizeof packed;
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                             &size, CU_LAUNCH_PARAM_END};
+  ok(cuLaunchKernel(kernel("mixed"), 1, 1, 1, 1, 1, 1, 0, nullptr, nullptr, extra.data()));
+  EXPECT_EQ(read<double>(sum), 402.25);
+
+  std::array<void*, 4> pointers{&packed.small, &packed.wide, &packed.medium, &packed.sum};
+  EXPECT_EQ(
+      cuLaunchKernel(kernel("mixed"), 1, 1, 1, 1, 1, 1, 0, nullptr, pointers.data(), extra.data()),
+      CUDA_ERROR_INVALID_VALUE);
+}
+
+// CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y and its neighbours
+TEST_F(driver_launch, a_shape_must_fit_the_device) {
+  const auto attempt = [&](unsigned grid_y, unsigned block_x, unsigned block_y) {
+    return cuLaunchKernel(kernel("nothing"), 1, grid_y, 1, block_x, block_y, 1, 0, nullptr, nullptr,
+                          nullptr);
+  };
+  const unsigned threads = device_limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  EXPECT_NE(attempt(0, 1, 1), CUDA_SUCCESS);
+  EXPECT_NE(attempt(1, 0, 1), CUDA_SUCCESS);
+  EXPECT_NE(attempt(device_limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y) + 1, 1, 1), CUDA_SUCCESS);
+  EXPECT_NE(attempt(1, threads, 2), CUDA_SUCCESS);
+  EXPECT_EQ(attempt(1, threads, 1), CUDA_SUCCESS);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
+}
+
+// CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+TEST_F(driver_launch, a_block_must_fit_the_kernel) {
+  int threads = 0;
+  ok(cuFuncGetAttribute(&threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel("bounded")));
+  EXPECT_EQ(threads, 64);
+  CUdeviceptr memory = allocate(128 * sizeof(unsigned));
+  void* pointer = &memory;
+  EXPECT_NE(cuLaunchKernel(kernel("bounded"), 1, 1, 1, 65, 1, 1, 0, nullptr, &pointer, nullptr),
+            CUDA_SUCCESS);
+  ok(cuLaunchKernel(kernel("bounded"), 2, 1, 1, 64, 1, 1, 0, nullptr, &pointer, nullptr));
+  EXPECT_EQ(read(memory + 127 * sizeof(unsigned)), 163U);
+}
+
+// cuFuncSetAttribute, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+TEST_F(driver_launch, large_shared_memory_is_opt_in) {
+  constexpr auto attribute = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  const int most = device_limit(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN);
+  CUfunction function = kernel("through_shared");
+  CUdeviceptr result = allocate(4);
+  unsigned last_word = most / 4 - 1;
+  std::array<void*, 2> pointers{&result, &last_word};
+  const auto attempt = [&] {
+    return cuLaunchKernel(function, 1, 1, 1, 2, 1, 1, most, nullptr, pointers.data(), nullptr);
+  };
+  EXPECT_NE(attempt(), CUDA_SUCCESS);
+  EXPECT_NE(cuFuncSetAttribute(function, attribute, most + 1), CUDA_SUCCESS);
+  EXPECT_EQ(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS, 8), CUDA_ERROR_INVALID_VALUE);
+  ok(cuFuncSetAttribute(function, attribute, most));
+  ok(attempt());
+  EXPECT_EQ(read(result), last_word);
+}
+
+}  // namespace
+}  // namespace gantry::testing

@@ -1,0 +1,238 @@
+// Measures what cuda.h leaves open about the driver that GANTRY_DRIVER names, and prints one JSON
+// object. Each experiment runs in a child process with a time limit, because some fault the
+// context and any could hang.
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <barrier>
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <functional>
+#include <future>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "tests/driver/workbench.hpp"
+
+namespace gantry::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using json = nlohmann::ordered_json;
+using clock = std::chrono::steady_clock;
+
+/// A call that has not returned after this long counts as blocked.
+constexpr auto patience = 250ms;
+constexpr unsigned experiment_limit_seconds = 20;
+
+double microseconds_since(clock::time_point start) {
+  return std::chrono::duration<double, std::micro>{clock::now() - start}.count();
+}
+
+std::string name_of(CUresult code) {
+  const char* name = nullptr;
+  return cuGetErrorName(code, &name) == CUDA_SUCCESS ? name : std::to_string(code);
+}
+
+std::future<void> in_background(const workbench& bench, std::function<void()> work) {
+  return std::async(std::launch::async, [&bench, work = std::move(work)] {
+    ok(cuCtxSetCurrent(bench.primary));
+    work();
+  });
+}
+
+json describe_driver(const workbench& /*bench*/) {
+  std::array<char, 256> name{};
+  int version = 0;
+  ok(cuDeviceGetName(name.data(), name.size(), 0));
+  ok(cuDriverGetVersion(&version));
+  return {{"device", name.data()}, {"version", version}};
+}
+
+json launch_queue(const workbench& bench) {
+  constexpr unsigned most = 100'000;
+  CUstream stream = workbench::make_stream();
+  std::atomic<unsigned> queued = 0;
+  std::atomic<bool> enough = false;
+  gate held{bench, stream};
+  auto launcher = in_background(bench, [&] {
+    for (; queued < most && !enough; ++queued) ok(bench.launch("nothing", stream));
+  });
+  unsigned seen = 0;
+  bool blocked = false;
+  while (!blocked && launcher.wait_for(patience) == std::future_status::timeout) {
+    const unsigned now = queued;
+    blocked = std::exchange(seen, now) == now;
+  }
+  json result{{"blocks", blocked}, {"launches_behind_a_running_kernel", queued.load()}};
+  enough = true;
+  held.open();
+  launcher.get();
+  return result;
+}
+
+json blocks_while_a_kernel_runs(const workbench& bench) {
+  CUstream busy = workbench::make_stream();
+  CUstream idle = workbench::make_stream();
+  json result;
+  const auto attempt = [&](const char* label, const std::function<CUresult()>& call) {
+    ok(cuCtxSynchronize());
+    gate held{bench, busy};
+    auto caller = in_background(bench, [&] { ok(call()); });
+    result[label] = caller.wait_for(patience) == std::future_status::timeout;
+    held.open();
+    caller.get();
+  };
+  constexpr std::size_t bytes = 4 << 20;
+  attempt("cuMemFree", std::bind_front(cuMemFree, workbench::allocate(bytes)));
+  attempt("cuMemFree_of_pool_memory",
+          std::bind_front(cuMemFree, workbench::allocate_on(idle, bytes)));
+  attempt("cuMemFreeAsync",
+          std::bind_front(cuMemFreeAsync, workbench::allocate_on(idle, bytes), idle));
+  attempt("cuMemFreeHost", std::bind_front(cuMemFreeHost, workbench::pinned_word()));
+  attempt("cuModuleUnload", std::bind_front(cuModuleUnload, workbench::load_kernels()));
+  attempt("cuEventDestroy", std::bind_front(cuEventDestroy, workbench::make_event()));
+  attempt("cuStreamDestroy", std::bind_front(cuStreamDestroy, workbench::make_stream()));
+
+  CUmemoryPool pool = workbench::make_pool();
+  cuuint64_t keep_all = UINT64_MAX;
+  ok(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &keep_all));
+  const auto stock_pool = [&] {
+    CUdeviceptr memory = 0;
+    ok(cuMemAllocFromPoolAsync(&memory, bytes, pool, idle));
+    ok(cuMemFreeAsync(memory, idle));
+    return pool;
+  };
+  attempt("cuMemPoolTrimTo", std::bind_front(cuMemPoolTrimTo, stock_pool(), 0));
+  attempt("cuMemPoolDestroy", std::bind_front(cuMemPoolDestroy, stock_pool()));
+  return result;
+}
+
+/// Times run from the moment that the faulting kernel is let go.
+json queries_after_a_fault(const workbench& bench) {
+  CUstream faulting = workbench::make_stream();
+  CUstream busy = workbench::make_stream();
+  CUstream idle = workbench::make_stream();
+  CUevent behind_fault = workbench::make_event();
+  CUevent behind_busy = workbench::make_event();
+  CUevent complete = workbench::make_event();
+  unsigned* const flag = workbench::pinned_word();
+  ok(cuEventRecord(complete, idle));
+  ok(cuEventSynchronize(complete));
+  const gate held_for_good{bench, busy};
+  ok(cuEventRecord(behind_busy, busy));
+  gate held{bench, faulting, flag};
+  ok(bench.launch("store", faulting, CUdeviceptr{8}, 1U));
+  ok(cuEventRecord(behind_fault, faulting));
+
+  // The other streams come first, to see whether they hear of the fault unprompted.
+  const std::vector<std::pair<const char*, std::function<CUresult()>>> queries{
+      {"event_on_a_busy_stream", std::bind_front(cuEventQuery, behind_busy)},
+      {"busy_stream", std::bind_front(cuStreamQuery, busy)},
+      {"event_behind_the_fault", std::bind_front(cuEventQuery, behind_fault)},
+      {"faulting_stream", std::bind_front(cuStreamQuery, faulting)},
+      {"completed_event", std::bind_front(cuEventQuery, complete)},
+      {"idle_stream", std::bind_front(cuStreamQuery, idle)}};
+  json result;
+  const auto start = clock::now();
+  held.open();
+  for (const auto& [label, query] : queries) {
+    const auto deadline = clock::now() + 2s;
+    const auto is_quiet = [](CUresult code) {
+      return code == CUDA_SUCCESS || code == CUDA_ERROR_NOT_READY;
+    };
+    CUresult code = query();
+    while (is_quiet(code) && clock::now() < deadline) code = query();
+    result[label] = {{"returns", name_of(code)}, {"after_us", microseconds_since(start)}};
+  }
+  return result;
+}
+
+/// The mean cost of one call in microseconds, while `threads` threads make such calls at once.
+json event_costs_on(const workbench& bench, int threads) {
+  constexpr int rounds = 20;
+  constexpr int calls = 500;  // Few enough that no queue fills.
+  std::barrier together{threads};
+  std::atomic<double> recording = 0;
+  std::atomic<double> querying = 0;
+  const auto measure = [&](std::atomic<double>& total, const auto& call) {
+    together.arrive_and_wait();
+    const auto start = clock::now();
+    for (int i = 0; i < calls; ++i) ok(call());
+    total += microseconds_since(start) / (threads * rounds * calls);
+  };
+  std::vector<std::future<void>> workers(threads);
+  for (auto& worker : workers) {
+    worker = in_background(bench, [&] {
+      CUstream stream = workbench::make_stream();
+      CUevent event = workbench::make_event(CU_EVENT_DISABLE_TIMING);
+      for (int round = 0; round < rounds; ++round) {
+        measure(recording, [&] { return cuEventRecord(event, stream); });
+        ok(cuEventSynchronize(event));
+        measure(querying, [&] { return cuEventQuery(event); });
+      }
+    });
+  }
+  for (auto& worker : workers) worker.get();
+  return {{"threads", threads}, {"record_us", recording.load()}, {"query_us", querying.load()}};
+}
+
+json event_costs(const workbench& bench) {
+  json result = json::array();
+  for (const int threads : {1, 2, 4, 8}) result.push_back(event_costs_on(bench, threads));
+  return result;
+}
+
+using experiment = json (*)(const workbench&);
+
+json run_here(experiment run) {
+  try {
+    load_driver(chosen_driver());
+    workbench bench;
+    bench.start();
+    return run(bench);
+  } catch (const std::exception& failure) {
+    return {{"error", failure.what()}};
+  }
+}
+
+json run_in_child(experiment run) {
+  std::FILE* const answer = std::tmpfile();
+  if (!answer) return {{"error", "cannot make a temporary file"}};
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(experiment_limit_seconds);
+    std::fputs(run_here(run).dump().c_str(), answer);
+    _exit(std::fflush(answer) == 0 ? EXIT_SUCCESS : EXIT_FAILURE);
+  }
+  int status = 0;
+  json result{{"error", "the experiment's process failed"}};
+  if (child > 0 && waitpid(child, &status, 0) == child) {
+    if (status == 0 && std::fseek(answer, 0, SEEK_SET) == 0) result = json::parse(answer);
+    if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM) result["error"] = "timed out";
+  }
+  std::fclose(answer);
+  return result;
+}
+
+int probe() {
+  const json report{{"driver", run_in_child(describe_driver)},
+                    {"launch_queue", run_in_child(launch_queue)},
+                    {"blocks_while_a_kernel_runs", run_in_child(blocks_while_a_kernel_runs)},
+                    {"queries_after_a_fault", run_in_child(queries_after_a_fault)},
+                    {"event_costs", run_in_child(event_costs)}};
+  std::puts(report.dump(2).c_str());
+  for (const json& part : report) {
+    if (part.contains("error")) return EXIT_FAILURE;
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+}  // namespace gantry::testing
+
+int main() {
+  return gantry::testing::probe();
+}
