@@ -1,0 +1,217 @@
+// Single instructions at their edges, with answers worked out from the PTX ISA, and bad programs.
+
+#include <cfenv>
+
+#include "tests/emulator/engine/test_device.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+/// `body` starts on line 6, and leaves its answer in %r0, or in %d0 if it names that.
+std::string kernel_around(std::string_view body, std::string_view declarations = {}) {
+  const bool wide = body.find("%d0") != std::string_view::npos;
+  return std::string{".version 8.0\n.target sm_80\n.address_size 64\n"}
+      .append(declarations)
+      .append(
+          ".entry k(.param .u64 out) {\n.reg .pred %p<3>; .reg .b16 %h<3>; .reg .b32 %r<4>; .reg "
+          ".b64 %d<4>;\n")
+      .append(body)
+      .append("\nld.param.u64 %d3, [out];\n")
+      .append(wide ? "st.u64 [%d3], %d0;}" : "st.u32 [%d3], %r0;}");
+}
+
+std::uint64_t evaluate(std::string_view body, std::string_view declarations = {}) {
+  test_device gpu{kernel_around(body, declarations)};
+  const auto out = gpu.zeros<std::uint64_t>(1);
+  gpu.run("k", {}, out);
+  return out[0];
+}
+
+struct example {
+  std::string_view body;
+  std::uint64_t expected;
+};
+
+void check(std::initializer_list<example> examples) {
+  for (const auto& [body, expected] : examples) EXPECT_EQ(evaluate(body), expected) << body;
+}
+
+TEST(instructions, integers) {
+  check({
+      {"mul.hi.s32 %r0, -2, 3;", 0xFFFF'FFFF},
+      {"mul.hi.u64 %d0, -1, -1;", 0xFFFF'FFFF'FFFF'FFFE},
+      {"mul.wide.s16 %r0, -2, 300;", 0xFFFF'FDA8},
+      {"mad.wide.u32 %d0, -1, 2, 5;", 0x2'0000'0003},
+      {"mul24.lo.s32 %r0, 0xFFFFFF, 2;", 0xFFFF'FFFE},
+      {"add.sat.s32 %r0, 0x7FFFFFFF, 1;", 0x7FFF'FFFF},
+      {"div.s32 %r0, 0x80000000, -1;", 0x8000'0000},
+      {"div.u32 %r0, 1, 0;", 0xFFFF'FFFF},
+      {"rem.s32 %r0, -7, 2;", 0xFFFF'FFFF},
+      {"sad.s32 %r0, -3, 4, 10;", 17},
+      {"dp4a.s32.u32 %r0, 0xFF02, 0x0304, 1;", 6},
+      {"add.cc.u32 %r1, -1, 1; addc.cc.u32 %r1, -1, 0; addc.u32 %r0, 5, 0;", 6},
+      {"sub.cc.u64 %d1, 0, 1; subc.u64 %d0, 5, 1;", 3},
+      {"mad.lo.cc.u32 %r1, -1, 1, 1; madc.hi.u32 %r0, -1, 4, 10;", 14},
+  });
+}
+
+TEST(instructions, bits) {
+  check({
+      {"shl.b32 %r0, 1, 32;", 0},
+      {"shr.s32 %r0, -8, 99;", 0xFFFF'FFFF},
+      {"add.u16 %h0, 0xFFFF, 3; shr.u16 %h0, %h0, 1; cvt.u32.u16 %r0, %h0;", 1},
+      {"shf.l.wrap.b32 %r0, 0x80000000, 1, 33;", 3},
+      {"shf.r.clamp.b32 %r0, 1, 7, 40;", 7},
+      {"bfe.s32 %r0, 0xA0, 4, 4;", 0xFFFF'FFFA},
+      {"bfe.u32 %r0, 0xF0000000, 28, 16;", 15},
+      {"bfi.b32 %r0, 0x15, 0xFFFF, 4, 4;", 0xFF5F},
+      {"bfind.s32 %r0, -5;", 2},
+      {"bfind.u32 %r0, 0;", 0xFFFF'FFFF},
+      {"bfind.shiftamt.u32 %r0, 4;", 29},
+      {"clz.b64 %r0, 1;", 63},
+      {"popc.b64 %r0, -1;", 64},
+      {"brev.b32 %r0, 6;", 0x6000'0000},
+      {"prmt.b32 %r0, 0x04030281, 0x08070605, 0x8740;", 0xFF08'0581},
+      {"lop3.b32 %r0, 0xF0, 0xCC, 0xAA, 0x1E;", 0x1E},
+      {"mov.b32 %r1, 1; mov.b32 %r2, 2; mov.b64 %d0, {%r1, %r2};", 0x2'0000'0001},
+      {"mov.b32 %r1, 0x10002; mov.b32 {%h0, %h1}, %r1; mov.b32 %r0, {%h1, %h0};", 0x2'0001},
+  });
+}
+
+TEST(instructions, floats) {
+  check({
+      {"add.rp.f32 %r0, 1.0, 1e-20;", 0x3F80'0001},
+      {"sub.rz.f32 %r0, 1.0, 1e-20;", 0x3F7F'FFFF},
+      {"div.rm.f32 %r0, 1.0, 3.0;", 0x3EAA'AAAA},
+      {"fma.rp.f64 %d0, 1e-200, 1e-200, 1.0;", 0x3FF0'0000'0000'0001},
+      {"add.f32 %r0, 0f00000001, 0f00000001;", 2},
+      {"add.ftz.f32 %r0, 0f00000001, 0f00000001;", 0},
+      {"mul.ftz.f32 %r0, 0f80800000, 0.5;", 0x8000'0000},
+      {"add.sat.f32 %r0, 0.75, 0.75;", 0x3F80'0000},
+      {"mul.sat.f32 %r0, 0f7FC00000, 1.0;", 0},
+      {"min.f32 %r0, 0f7FC00000, 2.0;", 0x4000'0000},
+      {"min.f32 %r0, 0.0, -0.0;", 0x8000'0000},
+      {"max.f32 %r0, -0.0, 0.0;", 0},
+      {"copysign.f32 %r0, -1.0, 2.0;", 0xC000'0000},
+      {"ex2.approx.ftz.f32 %r0, 3.0;", 0x4100'0000},
+  });
+}
+
+TEST(instructions, conversions) {
+  check({
+      {"cvt.rni.s32.f32 %r0, 2.5;", 2},
+      {"cvt.rmi.s32.f32 %r0, -2.5;", 0xFFFF'FFFD},
+      {"cvt.rzi.u32.f32 %r0, -1.0;", 0},
+      {"cvt.rzi.s32.f32 %r0, 1e20;", 0x7FFF'FFFF},
+      {"cvt.rzi.s32.f32 %r0, 0f7FC00000;", 0},
+      {"cvt.rzi.s64.f32 %d0, 0f7FC00000;", 0x8000'0000'0000'0000},
+      {"cvt.rzi.s8.f32 %r0, -300.0;", 0xFFFF'FF80},
+      {"cvt.rz.f32.u32 %r0, -1;", 0x4F7F'FFFF},
+      {"cvt.rp.f32.u64 %r0, 0x8000000000000001;", 0x5F00'0001},
+      {"cvt.rm.f32.f64 %r0, 0.1;", 0x3DCC'CCCC},
+      {"cvt.sat.u8.s32 %r0, -5;", 0},
+      {"cvt.sat.s16.u64 %r0, -5;", 0x7FFF},
+      {"cvt.sat.u64.s32 %d0, 7;", 7},
+      {"mov.b64 %d1, 0x180; cvt.s64.s8 %d0, %d1;", 0xFFFF'FFFF'FFFF'FF80},
+      {"cvt.u64.s32 %d0, -1;", 0xFFFF'FFFF'FFFF'FFFF},
+  });
+}
+
+TEST(instructions, predicates_and_branches) {
+  check({
+      {"set.ne.u32.f32 %r0, 0f7FC00000, 1.0;", 0},
+      {"set.neu.f32.f32 %r0, 0f7FC00000, 1.0;", 0x3F80'0000},
+      {"setp.eq.u32 %p0, 1, 2; setp.lo.and.u32 %p0|%p1, -1, 1, !%p0; selp.u32 %r0, 7, 8, %p1;", 7},
+      {"setp.eq.u32 %p0, 1, 1; mov.u32 %r0, 1; @!%p0 mov.u32 %r0, 2; @%p0 add.u32 %r0, %r0, 4;", 5},
+      {"slct.u32.f32 %r0, 1, 2, -0.0;", 1},
+      {"mov.u32 %r0, 1; { .reg .b32 %r0; mov.u32 %r0, 2; bra l; l: } { bra l; l: }", 1},
+      {"mov.u32 %r0, 1; t: .branchtargets a, b; brx.idx %r0, t; a: mov.u32 %r0, 9; b:", 1},
+  });
+}
+
+TEST(instructions, memory) {
+  check({
+      {".local .b8 x[4]; st.local.u8 [x+1], 0xFE; ld.local.s8 %d0, [x+1];", 0xFFFF'FFFF'FFFF'FFFE},
+      {".shared .b32 x; st.shared.u32 [x], 5; cvta.shared.u64 %d1, x; ld.u32 %r0, [%d1];", 5},
+      {".shared .b32 x; cvta.shared.u64 %d1, x; isspacep.global %p0, %d1; selp.u32 %r0, 1, 2, %p0;",
+       2},
+      {".shared .b32 x; st.shared.u32 [x], 6; red.shared.and.b32 [x], 3; atom.shared.cas.b32 %r0, "
+       "[x], 2, 9;",
+       2},
+  });
+  EXPECT_EQ(evaluate("ld.const.u32 %r0, [m+8];", ".const .u32 m[2][2] = {{1}, {3, 4}};"), 3U);
+}
+
+TEST(instructions, registers_pass_to_and_from_functions) {
+  EXPECT_EQ(evaluate("mov.u32 %r1, 20; call (%r0), f, (%r1);",
+                     ".func (.reg .b32 y) f(.reg .b32 x) { add.u32 y, x, 1; ret; }"),
+            21U);
+}
+
+TEST(instructions, ignore_and_keep_the_rounding_mode_of_the_caller) {
+  std::fesetround(FE_UPWARD);
+  const std::uint64_t sum = evaluate("add.f32 %r0, 0f3F800000, 0f00800000;");
+  const int mode = std::fegetround();
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(sum, 0x3F80'0000U);
+  EXPECT_EQ(mode, FE_UPWARD);
+}
+
+TEST(instructions, wild_jumps_and_accesses_fault) {
+  using enum fault_kind;
+  const std::initializer_list<std::pair<std::string_view, fault_kind>> cases{
+      {"mov.u64 %d1, 8; p: .callprototype _ (); call %d1, (), p;", illegal_instruction},
+      {"t: .branchtargets a; brx.idx 1, t; a:", illegal_instruction},
+      {"bar.sync 16;", illegal_instruction},
+      {"bar.sync 0, 64;", barrier_deadlock},
+      {".local .b32 x; ld.local.u32 %r0, [x+4];", illegal_address},
+      {"ld.param.u32 %r0, [out+8];", illegal_address},
+      {"st.param.u32 [out], 0;", illegal_address},
+      {".shared .align 8 .b32 x[4]; ld.shared.v2.u32 {%r0, %r1}, [x+4];", misaligned_address},
+  };
+  for (const auto& [body, kind] : cases) {
+    const fault found = test_device{kernel_around(body)}.attempt("k", {}, std::uint64_t{0}).value();
+    EXPECT_EQ(found.kind, kind) << found.message;
+    EXPECT_NE(found.message.find("PTX line 6"), std::string::npos) << found.message;
+  }
+}
+
+TEST(loading, names_what_it_cannot_run_even_in_dead_code) {
+  const std::initializer_list<std::pair<std::string_view, std::string_view>> cases{
+      {"ret; frobnicate.b32 %r0;", "unsupported instruction frobnicate.b32"},
+      {"add.strange.u32 %r0, 1, 2;", "unsupported instruction add.strange.u32"},
+      {"ld.global.strange.u32 %r0, [%d1];", "unsupported instruction ld.global.strange.u32"},
+      {"add.u32 %r0, 1;", "add.u32 cannot take 2 operands"},
+      {"bra nowhere;", "undefined label nowhere"},
+      {"{ inner: } bra inner;", "undefined label inner"},
+      {"mov.u32 %r4, 1;", "undefined register %r4"},
+      {"mov.u32 %r0, %q;", "undefined register or variable %q"},
+      {"@%p7 ret;", "undefined predicate register %p7"},
+      {"add.u64 %r0, 1, 2;", "register %r0 has the wrong size"},
+      {"a: a:", "a is defined twice"},
+      {"call absent;", "undefined function absent"},
+      {"call elsewhere;", "external function elsewhere"},
+      {".local .b8 x[1000000];", "bytes of local memory"},
+  };
+  for (const auto& [body, phrase] : cases) {
+    try {
+      const test_device gpu{kernel_around(body, ".extern .func elsewhere();")};
+      ADD_FAILURE() << "loaded " << body;
+    } catch (const load_error& error) {
+      EXPECT_EQ(error.line(), 6U) << error.what();
+      EXPECT_NE(std::string_view{error.what()}.find(phrase), std::string_view::npos)
+          << error.what();
+    }
+  }
+}
+
+TEST(loading, refuses_an_initialiser_that_does_not_fit) {
+  for (const char* declaration :
+       {".global .u32 x[2] = {1, 2, 3};", ".global .u32 x[2] = {{1}, {2, 3}};",
+        ".global .u64 x = absent;"}) {
+    EXPECT_THROW(evaluate("", declaration), load_error) << declaration;
+  }
+}
+
+}  // namespace
+}  // namespace gantry::emulator
