@@ -36,7 +36,8 @@ enum class operand_kind : std::uint8_t {
 
 struct operand {
   operand_kind kind = operand_kind::symbol;
-  bool negated = false;  ///< `!name`
+  bool negated = false;     ///< `!name`
+  bool has_offset = false;  ///< Set even for `name+0`, which ptxas keeps in a debug build.
   std::string name;
   std::uint64_t value = 0;
   std::vector<operand> elements;

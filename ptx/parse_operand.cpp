@@ -154,6 +154,7 @@ operand combine(operand left, const binary_operator& op, operand right, location
       throw parse_error{where, "this constant divides by zero"};
     }
     left.value = op.apply(left.value, right.value);
+    left.has_offset = named;
     return left;
   }
   if (op.text != "|" || right.kind != operand_kind::symbol ||

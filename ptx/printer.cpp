@@ -41,18 +41,16 @@ class printer {
     while (digits-- > 0) text_ += "0123456789ABCDEF"[(bits >> (4 * digits)) % 16];
   }
 
-  void put_offset(std::uint64_t offset) {
-    if (offset != 0) write("+", static_cast<std::int64_t>(offset));
+  void put_offset(const operand& source) {
+    if (source.has_offset || source.value != 0) write("+", static_cast<std::int64_t>(source.value));
   }
 
   void put(const operand& source) {
     switch (source.kind) {
       case operand_kind::symbol:
         write(source.negated ? "!" : "", source.name);
-        return put_offset(source.value);
-      case operand_kind::generic:
-        write("generic(", source.name, ")");
-        return put_offset(source.value);
+        return put_offset(source);
+      case operand_kind::generic: write("generic(", source.name, ")"); return put_offset(source);
       case operand_kind::integer: return put(static_cast<std::int64_t>(source.value));
       case operand_kind::f32: return put_hex("0f", source.value, 8);
       case operand_kind::f64: return put_hex("0d", source.value, 16);

@@ -1,1 +1,7 @@
+gantry_add_test(gantry-ptx-tests SOURCES parser_test.cpp LIBRARIES gantry::ptx)
+target_compile_definitions(gantry-ptx-tests PRIVATE GANTRY_PTXAS="${GANTRY_CUDA_BIN}/ptxas")
 
+gantry_compile_kernels(gantry-ptx-tests kernels/syntax.cu NAME ptx_optimised ARCH 90)
+gantry_compile_kernels(gantry-ptx-tests kernels/syntax.cu NAME ptx_lineinfo FLAGS -lineinfo)
+gantry_compile_kernels(gantry-ptx-tests kernels/syntax.cu NAME ptx_debug FLAGS -G)
+gantry_compile_kernels(gantry-ptx-tests kernels/syntax.cu NAME ptx_relocatable FLAGS -rdc=true)
