@@ -14,7 +14,13 @@ struct operands {
   lane_register& c;
   lane_register& d;
 
-  [[nodiscard]] u64 evaluate(const lane_function& function, u32 lane) const {
+  operands(const block& state, const operation& op)
+      : a{state[op.sources[0]]},
+        b{state[op.sources[1]]},
+        c{state[op.sources[2]]},
+        d{state[op.sources[3]]} {}
+
+  [[nodiscard, gnu::always_inline]] u64 evaluate(const lane_function& function, u32 lane) const {
     return function.one(a.at(lane), b.at(lane), c.at(lane), d.at(lane));
   }
 };
@@ -63,29 +69,32 @@ void compute_rows(block& state, const operation& op, lane_register& out) {
   if (!direct) blend_row(out, target, state.lanes.active);
 }
 
-}  // namespace
-
-void compute(block& state, const operation& op) {
+// Not inlined, so that the cheap cases in `compute` pay for none of its set-up.
+[[gnu::noinline]] void compute_lanes(block& state, const operation& op, bool linear) {
   const lane_function& function = *op.function;
-  const operands in{state[op.sources[0]], state[op.sources[1]], state[op.sources[2]],
-                    state[op.sources[3]]};
+  const operands in{state, op};
   lane_register& out = state[op.results[0]];
-  const selection& active = state.lanes.active;
-
-  const bool linear = in.a.linear && in.b.linear && in.c.linear && in.d.linear;
-  if (linear && (in.a.stride | in.b.stride | in.c.stride | in.d.stride) == 0) {
-    return state.assign(out, function.one(in.a.base, in.b.base, in.c.base, in.d.base));
-  }
-  if (active.count == 1) {
-    const u64 value = in.evaluate(function, active.begin);
-    if (state.may_overwrite(out)) return out.become_linear(value, 0);
-    state.open(out);
-    return out.set(active.begin, value);
-  }
   if (linear && compute_linear(state, function, in, out)) return;
   if (function.many != nullptr && !state.sparse()) return compute_rows(state, op, out);
   state.open(out, op.in_place);
-  active.for_each([&](u32 lane) { out.set(lane, in.evaluate(function, lane)); });
+  state.lanes.active.for_each([&](u32 lane) { out.set(lane, in.evaluate(function, lane)); });
+}
+
+}  // namespace
+
+void compute(block& state, const operation& op) {
+  const operands in{state, op};
+  lane_register& out = state[op.results[0]];
+  const bool linear = in.a.linear && in.b.linear && in.c.linear && in.d.linear;
+  if (linear && (in.a.stride | in.b.stride | in.c.stride | in.d.stride) == 0) {
+    return state.assign(out, op.function->one(in.a.base, in.b.base, in.c.base, in.d.base));
+  }
+  if (state.lanes.active.count > 1) return compute_lanes(state, op, linear);
+  const u32 lane = state.lanes.active.begin;
+  const u64 value = in.evaluate(*op.function, lane);
+  if (state.may_overwrite(out)) return out.become_linear(value, 0);
+  state.open(out);
+  out.set(lane, value);
 }
 
 void compute_rounded(block& state, const operation& op) {

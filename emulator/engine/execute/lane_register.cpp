@@ -47,14 +47,15 @@ lane_mask pack(const u32* row, const selection& lanes) {
   return result;
 }
 
-template <class Cell>
-bool has_runs(const Cell* row, std::size_t count, std::size_t length, Cell stride) {
-  if (count % length != 0) return false;
-  for (std::size_t start = 0; start < count; start += length) {
+template <std::size_t Length, class Cell>
+bool has_runs(const Cell* row, std::size_t count, Cell stride) {
+  if (count % Length != 0) return false;
+  std::array<Cell, Length> steps{};
+  for (std::size_t i = 0; i < Length; ++i) steps[i] = static_cast<Cell>(i) * stride;
+  for (std::size_t start = 0; start < count; start += Length) {
     Cell difference = 0;
-    Cell expected = row[start];
-    for (std::size_t i = 0; i < length; ++i, expected += stride)
-      difference |= row[start + i] ^ expected;
+#pragma GCC unroll 1  // Or it is unrolled before it can be vectorised.
+    for (std::size_t i = 0; i < Length; ++i) difference |= row[start + i] ^ (row[start] + steps[i]);
     if (difference != 0) return false;
   }
   return true;
@@ -67,9 +68,9 @@ run_shape measure_runs(const void* cells, u32 begin, u32 end) {
   run_shape shape{0, 1, static_cast<u16>(begin), static_cast<u16>(end)};
   if (end - begin < 8 || row[1] - row[0] > largest_stride) return shape;
   shape.stride = static_cast<u32>(row[1] - row[0]);
-  if (has_runs<Cell>(row, end - begin, 16, shape.stride)) {
+  if (has_runs<16, Cell>(row, end - begin, shape.stride)) {
     shape.length = 16;
-  } else if (has_runs<Cell>(row, end - begin, 8, shape.stride)) {
+  } else if (has_runs<8, Cell>(row, end - begin, shape.stride)) {
     shape.length = 8;
   }
   return shape;

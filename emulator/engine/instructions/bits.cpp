@@ -100,6 +100,18 @@ u32 look_up(u32 a, u32 b, u32 c, u32 truth_table) {
   return result;
 }
 
+/// The position of the |count|th set bit from `start`, going down if `count` is negative.
+u32 find_nth_set(u32 mask, u32 start, s32 count) {
+  constexpr u32 none = ~u32{0};
+  if (count == 0) return (shift_right(mask, start) & 1) != 0 ? start : none;
+  const s32 step = count > 0 ? 1 : -1;
+  for (u32 at = start; at < 32; at += step) {
+    if ((mask >> at & 1) != 0) count -= step;
+    if (count == 0) return at;
+  }
+  return none;
+}
+
 /// mov, which also packs a vector into one register and unpacks it.
 void lower_move(builder& out, instruction_reader& in) {
   const auto operands = in.operands(2);
@@ -157,6 +169,10 @@ void add_bit_instructions(instruction_table& t) {
         scalar([](u32 a, u32 b, u32 n) { return u32(joined(a, b) << std::min(n, 32U) >> 32); }));
   t.add("shf.r.clamp", "b32",
         scalar([](u32 a, u32 b, u32 n) { return u32(joined(a, b) >> std::min(n, 32U)); }));
+  t.add("bmsk.wrap", "b32", scalar([](u32 at, u32 n) { return low_bits<u32>(n % 32) << at % 32; }));
+  t.add("bmsk.clamp", "b32",
+        scalar([](u32 at, u32 n) { return at < 32 ? low_bits<u32>(n) << at : 0; }));
+  t.add("fns", "b32", scalar([](u32 mask, u32 at, s32 n) { return find_nth_set(mask, at, n); }));
   t.add("prmt", "b32", scalar([](u32 a, u32 b, u32 c) { return permute(a, b, c); }));
   t.add("lop3", "b32",
         scalar([](u32 a, u32 b, u32 c, u32 table) { return look_up(a, b, c, table); }));

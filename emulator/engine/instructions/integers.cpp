@@ -85,7 +85,15 @@ void add_typed(instruction_table& t) {
 }
 
 template <class A, class B>
+u32 dot_two(u32 halves, u32 bytes, u32 sum) {
+  using half = std::conditional_t<std::is_signed_v<A>, s16, u16>;
+  return sum + static_cast<u32>(half(halves) * B(bytes) + half(halves >> 16) * B(bytes >> 8));
+}
+
+template <class A, class B>
 void add_dot_product(instruction_table& t, std::string_view types) {
+  t.add("dp2a.lo", types, scalar([](u32 a, u32 b, u32 c) { return dot_two<A, B>(a, b, c); }));
+  t.add("dp2a.hi", types, scalar([](u32 a, u32 b, u32 c) { return dot_two<A, B>(a, b >> 16, c); }));
   t.add("dp4a", types, scalar([](u32 a, u32 b, u32 sum) {
           for (u32 at = 0; at < 32; at += 8) sum += static_cast<u32>(A(a >> at) * B(b >> at));
           return sum;
