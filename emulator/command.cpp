@@ -38,13 +38,13 @@ class visible_memory final : public address_space {
       : accessor_{accessor}, submitted_{submitted} {}
 
   std::optional<region> find(std::uint64_t address) override {
-    block* const found = hold(address);
+    memory_block* const found = hold(address);
     if (!found) return std::nullopt;
     return region{found->base, found->size, found->data.bytes()};
   }
 
   std::byte* bytes_at(CUdeviceptr address, std::uint64_t size, const char* action) {
-    block* const found = hold(address);
+    memory_block* const found = hold(address);
     if (!found || !found->holds(address, size)) {
       throw refusal{CUDA_ERROR_ILLEGAL_ADDRESS,
                     std::string{action} + " " + std::to_string(size) + " bytes at " +
@@ -54,7 +54,7 @@ class visible_memory final : public address_space {
   }
 
  private:
-  block* hold(CUdeviceptr address) {
+  memory_block* hold(CUdeviceptr address) {
     if (const auto* held = find_block(held_, address)) return held->get();
     const locked lock;
     const auto found = driver().memory.find_mapped(address, submitted_);
@@ -65,7 +65,7 @@ class visible_memory final : public address_space {
 
   const context* accessor_;
   ticket submitted_;
-  memory_map::view held_;
+  unified_memory::view held_;
 };
 
 void perform(const launch_command& what, visible_memory& memory, const context& where) {

@@ -63,11 +63,11 @@ struct wait_command {
 };
 
 struct map_command {
-  std::shared_ptr<block> fresh;
+  std::shared_ptr<memory_block> fresh;
 };
 
 struct unmap_command {
-  std::shared_ptr<block> freed;
+  std::shared_ptr<memory_block> freed;
 };
 
 using command = std::variant<launch_command, copy_command, fill_command, host_command,

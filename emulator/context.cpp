@@ -46,7 +46,7 @@ void context::destroy() {
   for (const auto& each : blocks) state.memory.free(each);
 }
 
-bool context::can_access(const block& memory) const {
+bool context::can_access(const memory_block& memory) const {
   if (memory.kind == memory_kind::pinned) return true;
   if (memory.source) return memory.source->accessible_from[home.ordinal];
   return memory.owner == handle || std::ranges::find(peers, memory.owner) != peers.end();

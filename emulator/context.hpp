@@ -32,7 +32,7 @@ class context : public std::enable_shared_from_this<context> {
   void destroy();
 
   /// Whether this context's kernels may touch the block.
-  [[nodiscard]] bool can_access(const block& memory) const;
+  [[nodiscard]] bool can_access(const memory_block& memory) const;
 
   /// The sticky error, or CUDA_SUCCESS.
   [[nodiscard]] CUresult status() const;

@@ -28,7 +28,7 @@ struct driver_state {
   void trim_pools();
 
   std::vector<device> devices;
-  memory_map memory;
+  unified_memory memory;
   handle_table<CUcontext, context, CUDA_ERROR_INVALID_CONTEXT> contexts;
   handle_table<CUstream, stream> streams;
   handle_table<CUevent, event> events;

@@ -82,16 +82,16 @@ inline void wait(std::condition_variable& signal) {
 }  // namespace driver_lock
 
 template <void (&Enter)(), void (&Leave)()>
-struct scope {
-  [[nodiscard]] scope() { Enter(); }
-  scope(const scope&) = delete;
-  scope& operator=(const scope&) = delete;
-  ~scope() { Leave(); }
+struct scoped_calls {
+  [[nodiscard]] scoped_calls() { Enter(); }
+  scoped_calls(const scoped_calls&) = delete;
+  scoped_calls& operator=(const scoped_calls&) = delete;
+  ~scoped_calls() { Leave(); }
 };
 
-using locked = scope<driver_lock::acquire, driver_lock::release>;
+using locked = scoped_calls<driver_lock::acquire, driver_lock::release>;
 /// Shared objects must not be copied or dropped in this scope, and any handle may go stale.
-using unlocked = scope<driver_lock::release, driver_lock::acquire>;
-using unobserved = scope<hide_from_sanitizer, show_to_sanitizer>;
+using unlocked = scoped_calls<driver_lock::release, driver_lock::acquire>;
+using unobserved = scoped_calls<hide_from_sanitizer, show_to_sanitizer>;
 
 }  // namespace gantry::emulator

@@ -57,12 +57,12 @@ void address_allocator::give_back(CUdeviceptr base, std::uint64_t size) {
   free_[span_bits(size)].push_back(base);
 }
 
-std::shared_ptr<block> memory_map::allocate(memory_kind kind, std::uint64_t size, device& home,
-                                            CUcontext owner) {
+std::shared_ptr<memory_block> unified_memory::allocate(memory_kind kind, std::uint64_t size,
+                                                       device& home, CUcontext owner) {
   const bool pinned = kind == memory_kind::pinned;
   require(pinned || (size <= home.free_bytes && footprint(size) <= home.free_bytes),
           CUDA_ERROR_OUT_OF_MEMORY);
-  auto fresh = std::make_shared<block>(kind, size, home);
+  auto fresh = std::make_shared<memory_block>(kind, size, home);
   fresh->owner = owner;
   if (pinned) fresh->base = fresh->data.address();
   add(fresh);
@@ -71,22 +71,22 @@ std::shared_ptr<block> memory_map::allocate(memory_kind kind, std::uint64_t size
   return fresh;
 }
 
-void memory_map::add(const std::shared_ptr<block>& fresh) {
+void unified_memory::add(const std::shared_ptr<memory_block>& fresh) {
   if (fresh->base == 0) fresh->base = addresses_.take(fresh->size);
   fresh->id = ++last_id_;
   allocated_.emplace(fresh->base, fresh);
 }
 
-void memory_map::map(const std::shared_ptr<block>& fresh) {
+void unified_memory::map(const std::shared_ptr<memory_block>& fresh) {
   if (!fresh->released) mapped_.insert_or_assign(fresh->base, fresh);
 }
 
-void memory_map::forget(block& freed, ticket when) {
+void unified_memory::forget(memory_block& freed, ticket when) {
   freed.freed_at = when;
   allocated_.erase(freed.base);
 }
 
-void memory_map::release(block& freed) {
+void unified_memory::release(memory_block& freed) {
   freed.released = true;
   if (is_mapped(freed)) mapped_.erase(freed.base);
   if (freed.kind == memory_kind::pinned) return;
@@ -98,37 +98,39 @@ void memory_map::release(block& freed) {
   }
 }
 
-void memory_map::free(const std::shared_ptr<block>& freed) {
+void unified_memory::free(const std::shared_ptr<memory_block>& freed) {
   if (freed->freed_at != ticket::never) return;
   forget(*freed, ticket{0});
   if (freed->source) freed->source->begin_free(freed, {});
   release(*freed);
 }
 
-std::vector<std::shared_ptr<block>> memory_map::owned_by(CUcontext owner) const {
-  std::vector<std::shared_ptr<block>> owned;
+std::vector<std::shared_ptr<memory_block>> unified_memory::owned_by(CUcontext owner) const {
+  std::vector<std::shared_ptr<memory_block>> owned;
   for (const auto& [base, each] : allocated_) {
     if (each->owner == owner) owned.push_back(each);
   }
   return owned;
 }
 
-std::shared_ptr<block> memory_map::find_allocated(CUdeviceptr address) const {
+std::shared_ptr<memory_block> unified_memory::find_allocated(CUdeviceptr address) const {
   const auto* found = find_block(allocated_, address);
   return found ? *found : nullptr;
 }
 
-std::shared_ptr<block> memory_map::find_mapped(CUdeviceptr address, ticket submitted) const {
+std::shared_ptr<memory_block> unified_memory::find_mapped(CUdeviceptr address,
+                                                          ticket submitted) const {
   const auto* found = find_block(mapped_, address);
   return found && submitted < (*found)->freed_at ? *found : nullptr;
 }
 
-bool memory_map::is_mapped(const block& wanted) const {
+bool unified_memory::is_mapped(const memory_block& wanted) const {
   const auto found = mapped_.find(wanted.base);
   return found != mapped_.end() && found->second.get() == &wanted;
 }
 
-const std::shared_ptr<block>* find_block(const memory_map::view& blocks, CUdeviceptr address) {
+const std::shared_ptr<memory_block>* find_block(const unified_memory::view& blocks,
+                                                CUdeviceptr address) {
   const auto above = blocks.upper_bound(address);
   if (above == blocks.begin()) return nullptr;
   const auto& candidate = std::prev(above)->second;

@@ -55,8 +55,8 @@ constexpr std::uint64_t footprint(std::uint64_t size) {
 }
 
 /// One allocation. A command that touches it holds it, so no free can crash the host.
-struct block {
-  block(memory_kind kind, std::uint64_t size, device& home)
+struct memory_block {
+  memory_block(memory_kind kind, std::uint64_t size, device& home)
       : kind{kind}, size{size}, home{home}, data{size} {}
 
   [[nodiscard]] bool holds(CUdeviceptr address, std::uint64_t count) const {
@@ -91,28 +91,29 @@ class address_allocator {
 /// The unified address space of all devices, in two views. A block is *allocated* from the call
 /// that makes it to the call that frees it: calls are checked against that. It is *mapped* from
 /// the time that a stream reaches the one until it reaches the other: running commands see that.
-class memory_map {
+class unified_memory {
  public:
-  using view = std::map<CUdeviceptr, std::shared_ptr<block>>;
+  using view = std::map<CUdeviceptr, std::shared_ptr<memory_block>>;
 
   /// Any kind but pooled. The block is mapped at once.
-  std::shared_ptr<block> allocate(memory_kind kind, std::uint64_t size, device& home,
-                                  CUcontext owner);
+  std::shared_ptr<memory_block> allocate(memory_kind kind, std::uint64_t size, device& home,
+                                         CUcontext owner);
   /// Enters a block among the allocated, and gives it an address if it has none.
-  void add(const std::shared_ptr<block>& fresh);
-  void map(const std::shared_ptr<block>& fresh);
+  void add(const std::shared_ptr<memory_block>& fresh);
+  void map(const std::shared_ptr<memory_block>& fresh);
   /// Makes the block unknown to later calls, and illegal for commands submitted after `when`.
-  void forget(block& freed, ticket when);
+  void forget(memory_block& freed, ticket when);
   /// Unmaps a forgotten block, and gives back its address and its share of the device.
-  void release(block& freed);
+  void release(memory_block& freed);
   /// Both of those at once. Does nothing to a block that is already forgotten.
-  void free(const std::shared_ptr<block>& freed);
+  void free(const std::shared_ptr<memory_block>& freed);
 
   /// These give null if no block holds the address.
-  [[nodiscard]] std::shared_ptr<block> find_allocated(CUdeviceptr address) const;
-  [[nodiscard]] std::shared_ptr<block> find_mapped(CUdeviceptr address, ticket submitted) const;
-  [[nodiscard]] bool is_mapped(const block& wanted) const;
-  [[nodiscard]] std::vector<std::shared_ptr<block>> owned_by(CUcontext owner) const;
+  [[nodiscard]] std::shared_ptr<memory_block> find_allocated(CUdeviceptr address) const;
+  [[nodiscard]] std::shared_ptr<memory_block> find_mapped(CUdeviceptr address,
+                                                          ticket submitted) const;
+  [[nodiscard]] bool is_mapped(const memory_block& wanted) const;
+  [[nodiscard]] std::vector<std::shared_ptr<memory_block>> owned_by(CUcontext owner) const;
   [[nodiscard]] const view& allocated() const { return allocated_; }
 
  private:
@@ -123,6 +124,7 @@ class memory_map {
 };
 
 /// The block of `blocks` that holds `address`, or null. Needs no lock for a private view.
-const std::shared_ptr<block>* find_block(const memory_map::view& blocks, CUdeviceptr address);
+const std::shared_ptr<memory_block>* find_block(const unified_memory::view& blocks,
+                                                CUdeviceptr address);
 
 }  // namespace gantry::emulator

@@ -77,7 +77,7 @@ void check_limit(const kernel_info& info, const char* what, std::uint32_t bytes,
 
 /// Called without the lock.
 region allocate_variable(loaded_module& made, std::uint64_t size) {
-  block* variable = nullptr;
+  memory_block* variable = nullptr;
   {
     const locked lock;
     made.variables.push_back(driver().memory.allocate(memory_kind::variable,

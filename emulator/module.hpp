@@ -29,7 +29,7 @@ struct loaded_module {
   std::shared_ptr<context> owner;
   std::shared_ptr<const loaded_program> program;
   std::vector<CUfunction> functions;  ///< In the order of the program's kernels.
-  std::vector<std::shared_ptr<block>> variables;
+  std::vector<std::shared_ptr<memory_block>> variables;
 };
 
 /// Lets go of the lock while it parses. A refusal's reason is the text for the error log.

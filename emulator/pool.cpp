@@ -24,7 +24,7 @@ CUdeviceptr pool::allocate(std::uint64_t size, stream& in) {
   const std::uint64_t bytes = footprint(size);
   require(bytes <= room() || bytes <= room() + reusable_bytes(in), CUDA_ERROR_OUT_OF_MEMORY);
 
-  const auto fresh = std::make_shared<block>(memory_kind::pooled, size, home);
+  const auto fresh = std::make_shared<memory_block>(memory_kind::pooled, size, home);
   fresh->source = shared_from_this();
   inherit_address(*fresh, in);
   make_room(bytes, in);
@@ -40,12 +40,12 @@ CUdeviceptr pool::allocate(std::uint64_t size, stream& in) {
   return fresh->base;
 }
 
-void pool::begin_free(const std::shared_ptr<block>& freed, point at) {
+void pool::begin_free(const std::shared_ptr<memory_block>& freed, point at) {
   used.current -= footprint(freed->size);
   pending_.push_back({freed, std::move(at)});
 }
 
-void pool::finish_free(const block& freed) {
+void pool::finish_free(const memory_block& freed) {
   const auto pending = std::ranges::find_if(
       pending_, [&](const pending_free& each) { return each.freed.get() == &freed; });
   if (pending != pending_.end()) settle(pending);  // Otherwise it has been reused already.
@@ -81,7 +81,7 @@ std::uint64_t pool::reusable_bytes(const stream& in) const {
 }
 
 // A stream's own free comes first anyway, so its address can be handed out again at once.
-void pool::inherit_address(block& fresh, const stream& in) {
+void pool::inherit_address(memory_block& fresh, const stream& in) {
   const auto match = std::ranges::find_if(pending_, [&](const pending_free& each) {
     return each.at.in.get() == &in && footprint(each.freed->size) == footprint(fresh.size);
   });

@@ -29,8 +29,8 @@ class pool : public std::enable_shared_from_this<pool> {
   /// Queues the allocation in `in`, behind any other stream's free that it has to reuse.
   CUdeviceptr allocate(std::uint64_t size, stream& in);
   /// The block's bytes can be reused by work that is ordered after `at`.
-  void begin_free(const std::shared_ptr<block>& freed, point at);
-  void finish_free(const block& freed);
+  void begin_free(const std::shared_ptr<memory_block>& freed, point at);
+  void finish_free(const memory_block& freed);
   /// Gives unheld memory back to the device, down to `keep` reserved bytes.
   void trim(std::uint64_t keep);
   /// Blocks that are still allocated stay valid, and go back to the device when they are freed.
@@ -48,14 +48,14 @@ class pool : public std::enable_shared_from_this<pool> {
 
  private:
   struct pending_free {
-    std::shared_ptr<block> freed;
+    std::shared_ptr<memory_block> freed;
     point at;
   };
 
   [[nodiscard]] std::uint64_t room() const;
   [[nodiscard]] bool can_reuse(const pending_free& pending, const stream& in) const;
   [[nodiscard]] std::uint64_t reusable_bytes(const stream& in) const;
-  void inherit_address(block& fresh, const stream& in);
+  void inherit_address(memory_block& fresh, const stream& in);
   void make_room(std::uint64_t bytes, stream& in);
   void settle(std::vector<pending_free>::iterator pending);
 

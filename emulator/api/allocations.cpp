@@ -5,7 +5,7 @@ using namespace gantry::emulator;
 
 namespace {
 
-std::shared_ptr<block> allocate(memory_kind kind, std::size_t size) {
+std::shared_ptr<memory_block> allocate(memory_kind kind, std::size_t size) {
   const auto current = healthy_context();
   require(size != 0);
   return driver().memory.allocate(kind, size, current->home, current->handle);
@@ -18,14 +18,14 @@ void* allocate_pinned(std::size_t size, unsigned flags) {
   return fresh->data.bytes();
 }
 
-std::shared_ptr<block> pinned_block(const void* pointer) {
+std::shared_ptr<memory_block> pinned_block(const void* pointer) {
   auto found = driver().memory.find_allocated(reinterpret_cast<CUdeviceptr>(pointer));
   require(found && found->kind == memory_kind::pinned);
   return found;
 }
 
 /// Frees even after a fault, which it then reports, so that tests can still look for leaks.
-CUresult free_when_idle(const std::shared_ptr<block>& freed) {
+CUresult free_when_idle(const std::shared_ptr<memory_block>& freed) {
   const auto owner = driver().contexts.at(freed->owner);
   owner->drain();
   driver().memory.free(freed);
@@ -40,7 +40,8 @@ bool store(void* destination, T value) {
 
 /// Stores an attribute of `address`, which lies in `in` or, if that is null, in no block.
 /// Returns false if the address has no such attribute, and then stores the attribute's null.
-bool describe(const block* in, CUdeviceptr address, CUpointer_attribute attribute, void* value) {
+bool describe(const memory_block* in, CUdeviceptr address, CUpointer_attribute attribute,
+              void* value) {
   const bool pinned = in && in->kind == memory_kind::pinned;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return store(value, in ? in->owner : nullptr);
