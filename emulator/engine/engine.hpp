@@ -133,7 +133,8 @@ struct fault {
   std::string message;  ///< Names the kernel, the PTX line, the block and the thread.
 };
 
-/// Runs the whole grid on the calling thread, up to its first fault. Thread-safe.
+/// Runs the whole grid on the calling thread, up to its first fault. Thread-safe. Throws
+/// `std::bad_alloc` if the host cannot hold one block's registers and memory.
 [[nodiscard]] std::optional<fault> run(const loaded_kernel& kernel, const launch& config,
                                        address_space& memory);
 

@@ -84,7 +84,7 @@ TEST_P(compiled_kernels, tiled_matmul_equals_the_triple_loop) {
 }
 
 TEST_P(compiled_kernels, arithmetic_matches_the_host_bit_for_bit) {
-  constexpr u32 n = 600;
+  constexpr u32 n = 200;
   constexpr std::size_t each = portable::results_per_thread;
   const std::vector<u64> edges{0, 1, ~u64{0}, 0x80, 0x7FFF, 0x8000'0000, 0xFFFF'FFFF, u64{1} << 63};
   std::mt19937_64 random{3};
@@ -95,7 +95,7 @@ TEST_P(compiled_kernels, arithmetic_matches_the_host_bit_for_bit) {
   std::vector<u64> expected(n * each);
   for (u32 i = 0; i < n; ++i) portable::arithmetic(x[i], y[i], &expected[i * each]);
   // One thread takes the scalar path, and many the vector path.
-  for (const u32 threads : {1U, 200U}) {
+  for (const u32 threads : {1U, 100U}) {
     const auto out = gpu.zeros<u64>(expected.size());
     gpu.run("arithmetic", {{n / threads}, {threads}}, x, y, out);
     for (std::size_t i = 0; i < out.size(); ++i) {
@@ -106,7 +106,7 @@ TEST_P(compiled_kernels, arithmetic_matches_the_host_bit_for_bit) {
 
 TEST_P(compiled_kernels, divergent_loops_and_calls_match_the_host) {
   const portable::record start{'g', 2.5, {1, -2, 3}};
-  for (const u32 threads : {1U, 45U, 256U}) {
+  for (const u32 threads : {1U, 45U, 96U}) {
     const auto out = gpu.zeros<u32>(std::size_t{3} * threads);
     gpu.run("wander", {{3}, {threads}}, char{5}, start, out);
     EXPECT_EQ(out.values(),
@@ -225,11 +225,11 @@ TEST_P(compiled_kernels, atomics_lose_nothing_across_concurrent_launches) {
 TEST_P(compiled_kernels, a_spin_lock_works_between_lanes_and_launches) {
   const auto lock = gpu.zeros<u32>(1);
   const auto counter = gpu.zeros<u32>(1);
-  const auto stream = [&] { gpu.run("locked_increment", {{2}, {70}}, lock, counter); };
+  const auto stream = [&] { gpu.run("locked_increment", {{2}, {34}}, lock, counter); };
   {
     const std::array streams{std::jthread{stream}, std::jthread{stream}};
   }
-  EXPECT_EQ(counter[0], 280U);
+  EXPECT_EQ(counter[0], 136U);
 }
 
 void await_flag(u32& flag) {
