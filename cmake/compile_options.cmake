@@ -9,6 +9,10 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 sees an overlap inside "text" + std::string where there is none.
+  add_compile_options(-Wno-restrict)
+endif()
 if(GANTRY_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <source_location>
+#include <type_traits>
+
+#include <gantry/detail/access.hpp>
+#include <gantry/detail/memory.hpp>
+
+namespace gantry {
+
+class device;
+
+/// An array in device memory. Copies and slices share it. It is freed once the last of them is
+/// gone and the device has finished with it, and dropping one never blocks.
+template <detail::element T>
+class buffer {
+ public:
+  using value_type = std::remove_const_t<T>;
+
+  /// An empty buffer.
+  buffer() = default;
+
+  template <class U>
+    requires std::is_same_v<const U, T>
+  buffer(buffer<U> other) noexcept : state_{std::move(detail::access::state(other))} {}
+
+  /// Wraps `count` elements that other code allocated on `device`. `owner` is released, on a
+  /// thread of the device's, when no buffer or operation uses the memory any more.
+  /// Throws invalid_argument for a null pointer with a count above zero.
+  static buffer adopt(const std::same_as<gantry::device> auto& device, T* pointer,
+                      std::size_t count, std::shared_ptr<const void> owner,
+                      std::source_location site = std::source_location::current()) {
+    return buffer{detail::adopt_memory(*detail::access::state(device), pointer,
+                                       {count, sizeof(T), site}, std::move(owner))};
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return state_.bytes / sizeof(T); }
+  [[nodiscard]] bool empty() const noexcept { return state_.bytes == 0; }
+
+  /// The device address. A buffer from job::allocate has none until that operation is issued, and
+  /// this throws invalid_argument until then. An operation does not own what it gets by address.
+  [[nodiscard]] T* data() const { return static_cast<T*>(detail::address_of(state_)); }
+
+  /// `count` elements from `offset` on. Throws invalid_argument if they pass the end.
+  [[nodiscard]] buffer slice(std::size_t offset, std::size_t count,
+                             std::source_location site = std::source_location::current()) const {
+    return buffer{detail::slice(state_, offset, {count, sizeof(T), site})};
+  }
+
+ private:
+  friend detail::access;
+  explicit buffer(detail::owned_region state) noexcept : state_{std::move(state)} {}
+
+  detail::owned_region state_;
+};
+
+}  // namespace gantry

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <gantry/detail/asio_service.hpp>
+
+#include <boost/asio/associated_cancellation_slot.hpp>
+#include <boost/asio/associated_executor.hpp>
+#include <boost/asio/defer.hpp>
+#include <boost/asio/dispatch.hpp>
+#include <boost/asio/execution/context.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/query.hpp>
+#include <boost/asio/system_executor.hpp>
+
+#include <atomic>
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include <gantry/detail/result.hpp>
+
+namespace gantry::detail {
+
+/// Whether a handler's executor belongs to a context of the user's.
+template <class Executor>
+concept has_context = !std::is_same_v<Executor, boost::asio::system_executor> &&
+                      boost::asio::can_query_v<const Executor&, boost::asio::execution::context_t>;
+
+/// One wait with a completion handler. With a context it polls there, then sleeps; with none it
+/// sleeps at once and ends on the completion thread.
+///
+/// Invariant: exactly one of a posted step and the subscription exists at a time, and only that one
+/// touches the handler. Cancelling only sets a flag and takes over the subscription, if it can.
+template <class T, class Handler>
+class asio_wait final : public context_wait {
+  using executor_type = boost::asio::associated_executor_t<Handler>;
+  static constexpr bool on_context = has_context<executor_type>;
+
+ public:
+  asio_wait(outcome<T> awaited, Handler handler)
+      : context_wait{std::move(awaited.goal)},
+        pending_{std::in_place, std::move(awaited.value), std::move(handler)} {}
+
+  void start() {
+    goal.require_usable();
+    auto slot = boost::asio::get_associated_cancellation_slot(pending_->handler);
+    if (slot.is_connected()) {
+      slot.assign([self = ref<asio_wait>::share(this)](boost::asio::cancellation_type) {
+        ref<asio_wait> {
+          self
+        } -> cancel();  // Finishing clears the slot, and with it `self`.
+      });
+    }
+    if constexpr (on_context) {
+      service_ = &boost::asio::use_service<asio_service>(
+          boost::asio::query(pending_->executor, boost::asio::execution::context));
+      if (service_->try_become_poller()) {
+        if (poll_.emplace(goal).next()) return post_step();
+        stop_polling();
+        return sleep();
+      }
+    }
+    brief_poll{goal, false}.next();
+    sleep();
+  }
+
+ private:
+  struct pending {
+    pending(ref<result<T>> result, Handler&& then)
+        : value{std::move(result)},
+          handler{std::move(then)},
+          executor{boost::asio::get_associated_executor(handler)} {}
+
+    ref<result<T>> value;
+    Handler handler;
+    executor_type executor;
+    std::optional<boost::asio::executor_work_guard<executor_type>> work;
+  };
+
+  /// If its context ends before it runs, it takes the handler with it.
+  struct step {
+    explicit step(ref<asio_wait> wait) noexcept : self{std::move(wait)} {}
+    step(step&&) noexcept = default;
+    step& operator=(step&&) = delete;
+    ~step() {
+      if (self) self->abandon();
+    }
+    void operator()() {
+      ref<asio_wait> wait = std::move(self);
+      wait->resume(wait);
+    }
+
+    ref<asio_wait> self;
+  };
+
+  void post_step() {
+    const executor_type executor = pending_->executor;  // The step may run before post returns.
+    boost::asio::post(executor, step{ref<asio_wait>::share(this)});
+  }
+
+  void resume(ref<asio_wait>& self) {
+    if constexpr (on_context) {
+      if (poll_ && !cancelled_ && poll_->next()) {
+        const executor_type executor = pending_->executor;
+        return boost::asio::defer(executor, step{std::move(self)});
+      }
+      stop_polling();
+    }
+    if (cancelled_ || goal.ready()) return finish();
+    sleep();
+  }
+
+  void sleep() {
+    if (goal.ready())
+      return on_context ? post_step() : post_completion(ref<completion>::share(this));
+    pending_->work.emplace(pending_->executor);
+    retain();
+    if (on_context ? service_->sleep(*this) : goal.subscribe(*this)) {
+      if (cancelled_) cancel();
+    } else {
+      release();
+      sleep();
+    }
+  }
+
+  void cancel() {
+    cancelled_ = true;
+    if (goal.unsubscribe(*this)) wake();
+  }
+
+  void wake() noexcept override {
+    const auto subscription = ref<asio_wait>::adopt(this);
+    if constexpr (on_context) {
+      service_->deliver(*this, [this] { post_step(); });
+    } else {
+      post_completion(subscription);
+    }
+  }
+
+  void run() override {
+    const executor_type executor = pending_->executor;
+    boost::asio::dispatch(executor, step{ref<asio_wait>::share(this)});
+  }
+
+  void finish() {
+    pending ended = std::move(*pending_);
+    pending_.reset();
+    // Only on the handler's own executor is the slot sure not to be in use by another thread.
+    if (on_context) boost::asio::get_associated_cancellation_slot(ended.handler).clear();
+    std::exception_ptr failure = goal.ready() ? goal.error() : wait_cancelled();
+    if constexpr (std::is_void_v<T>) {
+      std::move(ended.handler)(std::move(failure));
+    } else {
+      T value{};
+      try {
+        if (!failure) value = ended.value->take();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      ended.value = {};
+      std::move(ended.handler)(std::move(failure), std::move(value));
+    }
+  }
+
+  void stop_polling() noexcept {
+    if (poll_) service_->end_polling();
+    poll_.reset();
+  }
+
+  void abandon() noexcept override {
+    stop_polling();
+    pending_.reset();
+  }
+
+  std::optional<pending> pending_;
+  asio_service* service_ = nullptr;
+  std::optional<brief_poll> poll_;
+  std::atomic<bool> cancelled_{false};
+};
+
+}  // namespace gantry::detail

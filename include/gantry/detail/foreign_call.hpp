@@ -1,0 +1,82 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <gantry/detail/arguments.hpp>
+#include <gantry/error.hpp>
+
+struct CUstream_st;
+
+namespace gantry::detail {
+
+/// A user's function that enqueues work on a stream.
+class foreign_call : public counted {
+ public:
+  virtual void invoke(CUstream_st* stream) = 0;
+  /// The buffers and pinned arrays among its arguments.
+  [[nodiscard]] virtual std::vector<binding> arrays() const = 0;
+};
+
+/// What the function receives for a stored argument.
+template <class Arg>
+decltype(auto) lend(Arg& arg) {
+  if constexpr (device_array<Arg>) {
+    return arg.data();
+  } else {
+    return std::move(arg);
+  }
+}
+
+template <class F, class... Args>
+concept callable_on_stream =
+    std::is_invocable_v<F&, CUstream_st*, decltype(lend(std::declval<Args&>()))...>;
+
+template <class Status>
+void check_call_status(Status status) {
+  static_assert(std::is_integral_v<Status> || std::is_enum_v<Status>,
+                "a function given to job::call returns nothing, a bool or a status code");
+  if constexpr (std::is_same_v<Status, bool>) {
+    if (!status) throw error{errc::call_failed, "the function given to job::call returned false"};
+  } else if (status != Status{}) {
+    throw error{errc::call_failed, "the function given to job::call returned status " +
+                                       std::to_string(static_cast<long long>(status))};
+  }
+}
+
+template <class F, class... Args>
+class bound_call final : public foreign_call {
+ public:
+  explicit bound_call(F function, Args... args)
+      : function_(std::move(function)), args_(std::move(args)...) {}
+
+ private:
+  void invoke(CUstream_st* stream) override {
+    const auto call = [&](Args&... args) { return std::invoke(function_, stream, lend(args)...); };
+    if constexpr (std::is_void_v<decltype(std::apply(call, args_))>) {
+      std::apply(call, args_);
+    } else {
+      check_call_status(std::apply(call, args_));
+    }
+  }
+
+  [[nodiscard]] std::vector<binding> arrays() const override {
+    std::vector<binding> found;
+    [[maybe_unused]] const auto note = [&]<class Arg>([[maybe_unused]] const Arg& arg) {
+      if constexpr (device_array<Arg>) {
+        if (memory* block = access::state(arg).block.get()) found.push_back({block, 0});
+      }
+    };
+    std::apply([&](const Args&... args) { (note(args), ...); }, args_);
+    return found;
+  }
+
+  F function_;
+  std::tuple<Args...> args_;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <source_location>
+#include <type_traits>
+
+#include <gantry/detail/counted.hpp>
+
+namespace gantry::detail {
+
+class device_state;
+
+/// A type whose bytes can travel between host and device.
+template <class T>
+concept element = std::is_trivially_copyable_v<T> && !std::is_array_v<T>;
+
+/// One allocation that a kernel can address.
+class memory : public counted {
+ public:
+  enum class place : bool { device, host };
+
+  device_state& owner;
+  const place where;
+  /// Zero until the allocation has been issued.
+  std::atomic<std::uint64_t> address{0};
+  /// The job that allocates it, if any, and the position of that operation in the job.
+  ref<counted> origin;
+  std::uint64_t origin_position = 0;
+
+ protected:
+  memory(device_state& device, place kind) : owner{device}, where{kind} {}
+};
+
+/// Bytes within an allocation, borrowed. An empty region may have no block.
+struct region {
+  memory* block = nullptr;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+};
+
+/// The same, owned.
+struct owned_region {
+  owned_region() = default;
+  owned_region(ref<memory> in, std::size_t start, std::size_t size) noexcept
+      : block{std::move(in)}, offset{start}, bytes{size} {}
+  owned_region(const owned_region&) = default;
+  owned_region(owned_region&& other) noexcept
+      : block{std::move(other.block)},
+        offset{std::exchange(other.offset, 0)},
+        bytes{std::exchange(other.bytes, 0)} {}
+  owned_region& operator=(owned_region other) noexcept {
+    block = std::move(other.block);
+    offset = other.offset;
+    bytes = other.bytes;
+    return *this;
+  }
+  ~owned_region() = default;
+
+  operator region() const noexcept { return {block.get(), offset, bytes}; }
+
+  ref<memory> block;
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+};
+
+/// A number of elements, with the call that asked for them.
+struct element_count {
+  std::size_t count;
+  std::size_t element_size;
+  std::source_location site;
+
+  /// Throws out_of_memory rather than wrap.
+  [[nodiscard]] std::size_t bytes() const;
+};
+
+owned_region allocate_device(device_state& device, const element_count& size);
+owned_region allocate_pinned(device_state& device, const element_count& size);
+owned_region adopt_memory(device_state& device, const void* pointer, const element_count& size,
+                          std::shared_ptr<const void> owner);
+owned_region slice(const owned_region& whole, std::size_t offset, const element_count& size);
+void* address_of(region part);
+
+}  // namespace gantry::detail

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+
+namespace gantry::detail {
+
+enum class parameter_kind : unsigned char { integer, floating, pointer, other };
+
+struct parameter {
+  std::size_t offset;
+  std::size_t size;
+  parameter_kind kind;
+};
+
+template <class T>
+constexpr parameter_kind kind_of() {
+  if (std::is_pointer_v<T>) return parameter_kind::pointer;
+  if (std::is_floating_point_v<T>) return parameter_kind::floating;
+  return std::is_integral_v<T> || std::is_enum_v<T> ? parameter_kind::integer
+                                                    : parameter_kind::other;
+}
+
+/// Where a kernel's arguments lie: as the members of a C struct would.
+template <class... Params>
+struct signature {
+  static constexpr std::array<parameter, sizeof...(Params)> parameters = [] {
+    [[maybe_unused]] std::size_t end = 0;
+    [[maybe_unused]] const auto place = [&end](std::size_t size, std::size_t alignment) {
+      const std::size_t offset = (end + alignment - 1) / alignment * alignment;
+      end = offset + size;
+      return offset;
+    };
+    // NOLINTBEGIN(bugprone-sizeof-expression): a pointer's own size is meant
+    return std::array<parameter, sizeof...(Params)>{
+        parameter{place(sizeof(Params), alignof(Params)), sizeof(Params), kind_of<Params>()}...};
+    // NOLINTEND(bugprone-sizeof-expression)
+  }();
+
+  static constexpr std::size_t bytes =
+      parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+};
+
+}  // namespace gantry::detail

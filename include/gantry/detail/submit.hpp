@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <ranges>
+#include <source_location>
+#include <span>
+#include <type_traits>
+
+#include <gantry/detail/arguments.hpp>
+#include <gantry/detail/foreign_call.hpp>
+#include <gantry/detail/milestone.hpp>
+
+// The untyped halves of job's templates. Each throws invalid_argument for a null job.
+namespace gantry::detail {
+
+class job_state;
+
+/// Host memory that holds the elements of a buffer<T>, side by side.
+template <class R, class T>
+concept host_range_of =
+    std::ranges::contiguous_range<R> && std::ranges::sized_range<R> &&
+    std::is_same_v<std::ranges::range_value_t<R>, T> && !device_array<std::remove_cvref_t<R>>;
+
+/// An rvalue that is sure to own its elements, because it can allocate them. A view, however it
+/// is spelt, must be copied: the memory behind it may change.
+template <class R>
+concept adoptable =
+    !std::is_reference_v<R> && !std::is_const_v<R> &&
+    std::is_same_v<typename R::allocator_type, std::allocator<typename R::value_type>>;
+
+struct copy_site {
+  std::size_t element_size;
+  std::source_location site;
+};
+
+milestone submit_launch(job_state* job, const launch_request& launch);
+owned_region submit_allocation(job_state* job, const element_count& size);
+milestone submit_copy(job_state* job, region from, region to, const copy_site& call);
+milestone submit_fill(job_state* job, region to, std::span<const std::byte> value,
+                      std::source_location site);
+milestone submit_call(job_state* job, ref<foreign_call> call);
+
+/// Throws what submit_upload would, so that a source is adopted only once it is accepted.
+void check_upload(job_state* job, std::size_t bytes, region to, const copy_site& call);
+/// `owner` keeps `from` alive. Without one, the bytes are copied now.
+milestone submit_upload(job_state* job, std::span<const std::byte> from, counted* owner, region to,
+                        const copy_site& call);
+milestone submit_download(job_state* job, region from, std::span<std::byte> to, counted& owner,
+                          std::source_location site);
+[[noreturn]] void refuse_host_allocation(std::size_t bytes, std::source_location site);
+
+}  // namespace gantry::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <system_error>
+
+#include <gantry/device.hpp>
+#include <gantry/future.hpp>
+#include <gantry/job.hpp>
+#include <gantry/options.hpp>
+
+namespace gantry {
+
+namespace detail {
+class scheduler;
+}
+
+/// Whether an executor takes work and, if it does not, why.
+struct health_report {
+  /// Zero, device_lost or shut_down.
+  std::error_code code;
+  std::string reason;
+
+  /// True when healthy.
+  explicit operator bool() const noexcept { return !code; }
+};
+
+/// One device's streams and worker pool. Thread-safe. Its jobs, futures and buffers may outlive it.
+class executor {
+ public:
+  /// Throws invalid_argument for an option out of range.
+  explicit executor(const device& device, const executor_options& options = {});
+  executor(const executor&) = delete;
+  executor& operator=(const executor&) = delete;
+  /// Shuts down with the options' timeout. Continuations on the completion thread have run by the
+  /// time it returns.
+  ~executor();
+
+  /// Throws queue_full at the bound on live jobs, device_lost or shut_down.
+  [[nodiscard]] job make_job(job_options options = {},
+                             std::source_location site = std::source_location::current());
+
+  /// As make_job, but waits for a place, in order of priority and deadline. The deadline and the
+  /// stop token end the wait, and dropping the future gives up the place.
+  [[nodiscard]] future<job> admit(job_options options = {},
+                                  std::source_location site = std::source_location::current());
+
+  /// Ends when all work submitted before this call has settled. New work is still taken.
+  [[nodiscard]] future<> drain();
+
+  /// Refuses new work, and blocks until the rest has settled or `timeout` has passed. Whatever is
+  /// unfinished then fails with shut_down. Returns whether everything had settled.
+  bool shutdown(std::chrono::milliseconds timeout);
+  bool shutdown() { return shutdown(options().shutdown_timeout); }
+
+  [[nodiscard]] health_report health() const;
+
+  /// The options in force, with the defaults worked out.
+  [[nodiscard]] const executor_options& options() const noexcept;
+
+ private:
+  std::shared_ptr<detail::scheduler> state_;
+};
+
+}  // namespace gantry

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <chrono>
+#include <future>
+#include <type_traits>
+#include <utility>
+
+#include <gantry/detail/access.hpp>
+#include <gantry/detail/awaiter.hpp>
+#include <gantry/detail/result.hpp>
+
+namespace gantry {
+
+namespace detail {
+
+/// Defined in <gantry/asio.hpp>, which completion tokens need.
+template <class T, class Token>
+struct include_gantry_asio_hpp;
+
+/// Asio calls whatever is awaited with an object pointer, to see whether it is its own hook.
+template <class Token>
+concept completion_token = !std::is_pointer_v<std::decay_t<Token>> ||
+                           std::is_function_v<std::remove_pointer_t<std::decay_t<Token>>>;
+
+}  // namespace detail
+
+/// The end of an operation and, unless T is void, its value. Dropping it lets the work finish.
+///
+/// `future<>` is copyable, and any number of threads may wait for it. `future<T>` is move-only,
+/// and its value can be taken once. A default or moved-from future is not valid, and waiting for
+/// it throws invalid_argument.
+template <class T = void>
+class future {
+ public:
+  using value_type = T;
+
+  future() = default;
+  future(const future&)
+    requires std::is_void_v<T>
+  = default;
+  future& operator=(const future&)
+    requires std::is_void_v<T>
+  = default;
+  future(future&&) noexcept = default;
+  future& operator=(future&&) noexcept = default;
+  ~future() = default;
+
+  /// The same end, without the value, which stays in `other`.
+  template <class U>
+    requires(std::is_void_v<T> && !std::is_void_v<U>)
+  future(const future<U>& other) noexcept : state_{detail::access::state(other).goal, {}} {}
+
+  [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(state_.goal); }
+
+  /// Whether it has ended, in success or failure. Never blocks.
+  [[nodiscard]] bool ready() const { return state_.goal.ready(); }
+
+  /// Blocks, then gives the value or throws the failure. Throws would_deadlock where it would
+  /// have to block on the completion thread or inside job::call.
+  T get() const {
+    state_.goal.wait();
+    return state_.take();
+  }
+
+  /// Blocks for at most `timeout`, and returns ready().
+  template <class Rep, class Period>
+  [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> timeout) const {
+    using std::chrono::nanoseconds;
+    const std::chrono::duration<double> seconds = timeout;
+    if (!(seconds.count() > 0)) return state_.goal.wait_for(nanoseconds::zero());
+    return state_.goal.wait_for(seconds < nanoseconds::max() / 2
+                                    ? std::chrono::ceil<nanoseconds>(seconds)
+                                    : nanoseconds::max());
+  }
+
+  /// A standard future, which gets the value.
+  [[nodiscard]] std::future<T> to_std_future() const {
+    return detail::promise_keeper<T>::start(state_);
+  }
+
+  /// Waits in any coroutine type. One that had to suspend resumes on the completion thread.
+  detail::awaiter<T> operator co_await() const noexcept { return detail::awaiter<T>{state_}; }
+
+  /// An Asio operation with the signature `void(std::exception_ptr[, T])`; see <gantry/asio.hpp>.
+  template <detail::completion_token Token>
+  auto operator()(Token&& token) const {
+    return detail::include_gantry_asio_hpp<T, Token>::initiate(state_, std::forward<Token>(token));
+  }
+
+ private:
+  friend detail::access;
+  explicit future(detail::milestone goal, detail::ref<detail::result<T>> value = {}) noexcept
+      : state_{std::move(goal), std::move(value)} {}
+
+  detail::outcome<T> state_;
+};
+
+}  // namespace gantry

@@ -1,0 +1,174 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+#include <source_location>
+#include <span>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <gantry/buffer.hpp>
+#include <gantry/detail/submit.hpp>
+#include <gantry/future.hpp>
+#include <gantry/kernel.hpp>
+#include <gantry/options.hpp>
+#include <gantry/pinned.hpp>
+#include <gantry/shape.hpp>
+
+namespace gantry {
+
+/// An ordered chain of operations: the unit of priority, deadline, cancellation and failure.
+///
+/// One thread submits at a time; cancel() is safe from any. Submitting never waits for the device.
+/// A mistake that shows at submission, a full queue included, throws and queues nothing. Any later
+/// failure goes to the operation's future and to every future after it.
+class job {
+  using site = std::source_location;
+
+ public:
+  /// No job. Using it throws invalid_argument. Jobs come from executor::make_job.
+  job() = default;
+  job(job&& other) noexcept : state_{std::exchange(other.state_, nullptr)} {}
+  job& operator=(job other) noexcept {
+    std::swap(state_, other.state_);
+    return *this;
+  }
+  /// Lets the work finish, and never blocks.
+  ~job();
+
+  /// A pointer parameter takes a buffer, a pinned array or a raw device pointer. Throws
+  /// invalid_launch for a shape past a limit, or an integer that its parameter cannot hold.
+  template <class... Params, class... Args>
+    requires(sizeof...(Args) == sizeof...(Params) && (detail::argument_for<Args, Params> && ...))
+  future<> launch(const kernel<void(Params...)>& code, const shape& geometry, const Args&... args) {
+    const detail::packed_launch<Params...> packed{detail::access::state(code).get(), geometry,
+                                                  args...};
+    return wrap(detail::submit_launch(state_, packed.request()));
+  }
+
+  /// Uninitialised memory from the executor's pool, usable in later operations at once. Another
+  /// job that uses it is ordered after the allocation. If memory runs out, the job fails.
+  template <detail::element T>
+  [[nodiscard]] buffer<T> allocate(std::size_t count, site at = site::current()) {
+    return detail::access::make<buffer<T>>(
+        detail::submit_allocation(state_, {count, sizeof(T), at}));
+  }
+
+  /// Adopts an rvalue vector or string, and copies anything else before it returns.
+  /// Like every copy, it throws size_mismatch unless both ends have the same size.
+  template <class T, detail::host_range_of<T> Range>
+  future<> upload(Range&& from, const buffer<T>& to, site at = site::current()) {
+    const detail::copy_site call{sizeof(T), at};
+    if constexpr (detail::adoptable<Range>) {
+      detail::check_upload(state_, bytes_of(from).size(), part(to), call);
+      const auto owner = detail::make_ref<detail::boxed<Range>>(std::forward<Range>(from));
+      return wrap(
+          detail::submit_upload(state_, bytes_of(owner->value), owner.get(), part(to), call));
+    } else {
+      return wrap(detail::submit_upload(state_, bytes_of(from), nullptr, part(to), call));
+    }
+  }
+
+  /// Shares `from`, which may be rewritten only once this future is ready.
+  template <class T>
+  future<> upload(const pinned<T>& from, const buffer<T>& to, site at = site::current()) {
+    return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
+  }
+
+  template <class T, class Vector = std::vector<std::remove_const_t<T>>>
+  [[nodiscard]] future<Vector> download(const buffer<T>& from, site at = site::current()) {
+    static_assert(!std::is_same_v<Vector, std::vector<bool>>,
+                  "std::vector<bool> holds bits: download into a pinned<bool>");
+    detail::ref<detail::stored_result<Vector>> result;
+    try {
+      result = detail::make_ref<detail::stored_result<Vector>>(Vector(from.size()));
+    } catch (const std::bad_alloc&) {
+      detail::refuse_host_allocation(part(from).bytes, at);
+    }
+    detail::milestone done = detail::submit_download(
+        state_, part(from), std::as_writable_bytes(std::span{result->value}), *result, at);
+    return detail::access::make<future<Vector>>(std::move(done), std::move(result));
+  }
+
+  template <class T>
+  future<> download(const buffer<T>& from, const pinned<std::remove_const_t<T>>& to,
+                    site at = site::current()) {
+    return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
+  }
+
+  /// Either buffer may be on another device. Throws invalid_argument if the two overlap.
+  template <class T>
+  future<> copy(const buffer<T>& from, const buffer<std::remove_const_t<T>>& to,
+                site at = site::current()) {
+    return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
+  }
+
+  template <class T>
+    requires(!std::is_const_v<T>)
+  future<> fill(const buffer<T>& to, const std::type_identity_t<T>& value,
+                site at = site::current()) {
+    return wrap(detail::submit_fill(state_, part(to), std::as_bytes(std::span{&value, 1}), at));
+  }
+
+  /// Runs `function(stream, args...)` on a worker when the job gets there, with the device's
+  /// context current, so that it can enqueue work on the job's stream. Buffers and pinned arrays
+  /// among `args` arrive as pointers, and live until that work is done. An exception, `false` or a
+  /// status other than zero fails the job.
+  template <class F, class... Args>
+    requires detail::callable_on_stream<F, Args...>
+  future<> call(F function, Args... args) {
+    return wrap(detail::submit_call(state_, detail::make_ref<detail::bound_call<F, Args...>>(
+                                                std::move(function), std::move(args)...)));
+  }
+
+  /// Orders the rest of this job behind `other`, which may belong to any executor. If `other`
+  /// fails, this job fails with the same cause.
+  future<> after(const future<>& other, site at = site::current());
+
+  /// Orders the rest of this job behind what is in `stream` now.
+  future<> after(CUstream_st* stream, site at = site::current());
+
+  /// Makes `stream` wait for this job's operations so far. Work put into `stream` is ordered
+  /// behind them only once this future is ready, which needs no wait for the device.
+  [[nodiscard]] future<> hand_to(CUstream_st* stream, site at = site::current());
+
+  /// A new job with the same options, ordered after this one's operations so far.
+  /// Throws as executor::make_job does.
+  [[nodiscard]] job fork(site at = site::current());
+
+  /// Keeps `owner` until the operations submitted *before* this call have left the device.
+  void hold(std::shared_ptr<const void> owner);
+
+  /// Fails what is not yet issued, and all later submissions, with `cancelled`.
+  void cancel() noexcept;
+
+  /// The future of the last operation so far.
+  [[nodiscard]] future<> finished() const;
+
+  /// Ends when none of the operations so far is queued or on the device, however they ended.
+  /// It fails only with shut_down, when the executor has stopped waiting for them.
+  [[nodiscard]] future<> settled() const;
+
+  /// Ends when `count` more operations fit in the queue. Throws invalid_argument if they never can.
+  [[nodiscard]] future<> room(std::size_t count = 1, site at = site::current()) const;
+
+ private:
+  friend detail::access;
+  explicit job(detail::job_state* state) noexcept : state_{state} {}
+
+  static future<> wrap(detail::milestone goal) noexcept {
+    return detail::access::make<future<>>(std::move(goal));
+  }
+  static detail::region part(const detail::device_array auto& array) noexcept {
+    return detail::access::state(array);
+  }
+  static std::span<const std::byte> bytes_of(auto& range) {
+    return std::as_bytes(std::span{std::ranges::data(range), std::ranges::size(range)});
+  }
+
+  detail::job_state* state_ = nullptr;
+};
+
+}  // namespace gantry

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <source_location>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include <gantry/detail/access.hpp>
+#include <gantry/detail/counted.hpp>
+#include <gantry/detail/signature.hpp>
+#include <gantry/device.hpp>
+#include <gantry/program.hpp>
+
+struct CUfunc_st;
+
+namespace gantry {
+
+namespace detail {
+
+/// Turns a __global__ function into the driver's handle. Gives the CUDA runtime's status.
+using symbol_resolver = int (*)(CUfunc_st** function, const void* symbol);
+
+ref<counted> load_kernel(const program& code, std::string_view name,
+                         std::span<const parameter> declared, std::source_location site);
+ref<counted> load_kernel(const device& device, const void* symbol, symbol_resolver resolve,
+                         std::span<const parameter> declared, std::source_location site);
+std::string_view kernel_name(const counted* kernel) noexcept;
+
+/// Defined only where nvcc compiles, because only there is the CUDA runtime sure to be linked.
+template <class Signature>
+struct cuda_runtime_needs_nvcc;
+
+#ifdef __CUDACC__
+template <class Signature>
+struct cuda_runtime_needs_nvcc {
+  static int resolve(CUfunc_st** function, const void* symbol) {
+    return cudaGetFuncBySymbol(function, symbol);
+  }
+};
+#endif
+
+}  // namespace detail
+
+template <class Signature>
+class kernel;
+
+/// A loaded kernel with a C++ signature. Copies share it, and it keeps its program loaded.
+/// Thread-safe. Constructing one loads its code, so its first launch does not stall.
+template <class... Params>
+class kernel<void(Params...)> {
+  static_assert((std::is_trivially_copyable_v<Params> && ...),
+                "a kernel takes its parameters by value, as plain bytes");
+
+ public:
+  /// No kernel. Launching it throws invalid_launch.
+  kernel() = default;
+
+  /// Throws unknown_kernel, or wrong_signature if Params differ from the kernel's real list.
+  kernel(const program& code, std::string_view name,
+         std::source_location site = std::source_location::current())
+      : state_{detail::load_kernel(code, name, detail::signature<Params...>::parameters, site)} {}
+
+  /// From a __global__ function of this executable, in a file that nvcc compiles.
+  kernel(const device& device, void (*function)(Params...),
+         std::source_location site = std::source_location::current())
+      : state_{detail::load_kernel(device, reinterpret_cast<const void*>(function),
+                                   &detail::cuda_runtime_needs_nvcc<void(Params...)>::resolve,
+                                   detail::signature<Params...>::parameters, site)} {}
+
+  [[nodiscard]] std::string_view name() const noexcept { return detail::kernel_name(state_.get()); }
+
+ private:
+  friend detail::access;
+
+  detail::ref<detail::counted> state_;
+};
+
+template <class... Params>
+kernel(const device&, void (*)(Params...)) -> kernel<void(Params...)>;
+
+}  // namespace gantry

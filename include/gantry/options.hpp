@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <optional>
+#include <stop_token>
+#include <string>
+
+namespace gantry {
+
+/// Orders the issuing on the host, and picks the CUDA stream priority. No level starves.
+enum class priority : unsigned char { low, normal, high };
+
+struct job_options {
+  gantry::priority priority = gantry::priority::normal;
+  /// What is not issued by then fails with deadline_exceeded. Earlier deadlines go first.
+  std::optional<std::chrono::steady_clock::time_point> deadline{};
+  /// A stop request acts as job::cancel.
+  std::stop_token stop_token{};
+  /// Appears in error messages.
+  std::string name{};
+};
+
+struct executor_options {
+  /// How many jobs can have work on the device at once: 1 to 256.
+  std::size_t streams = 8;
+  /// Threads that issue operations: at most 64. Zero means half the cores, but 2 to 4.
+  std::size_t workers = 0;
+  /// How many of a job's operations are on the device at once: 1 to 1,024. The rest can still be
+  /// cancelled or overtaken.
+  std::size_t window = 32;
+  /// Unfinished operations in one job, beyond which submitting throws queue_full.
+  std::size_t max_queued_operations = 65'536;
+  /// Live jobs, beyond which make_job throws queue_full. A job lives until its handle is gone and
+  /// its work has settled.
+  std::size_t max_jobs = 1'048'576;
+  /// Bytes that job::allocate may have out at once. Zero means all of the device's memory.
+  std::size_t max_device_memory = 0;
+  /// Pinned memory for copies from and to ordinary host memory, shared equally between the
+  /// streams. At least 4 KiB for each.
+  std::size_t staging_bytes = std::size_t{16} << 20;
+  /// How long the destructor waits for unfinished work.
+  std::chrono::milliseconds shutdown_timeout{10'000};
+};
+
+}  // namespace gantry

@@ -1,0 +1,1 @@
+target_sources(gantry PRIVATE fan_out.cpp)

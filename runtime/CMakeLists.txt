@@ -1,0 +1,43 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+
+add_library(gantry STATIC
+  driver/failure.cpp
+  driver/loader.cpp
+  driver/process.cpp
+  telemetry/log.cpp
+  resources/device.cpp
+  resources/device_state.cpp
+  resources/image.cpp
+  resources/kernel.cpp
+  resources/memory.cpp
+  resources/memory_pool.cpp
+  resources/program.cpp
+  resources/service_thread.cpp
+  operations/issue.cpp
+  operations/node_pool.cpp
+  scheduler/dispatcher.cpp
+  scheduler/executor.cpp
+  scheduler/job.cpp
+  scheduler/job_flow.cpp
+  scheduler/job_state.cpp
+  scheduler/join.cpp
+  scheduler/lane.cpp
+  scheduler/scheduler.cpp
+  scheduler/serving.cpp
+  scheduler/submission.cpp
+  scheduler/submit.cpp
+  scheduler/timeline.cpp
+  scheduler/turn.cpp
+  scheduler/waiting.cpp)
+add_library(gantry::gantry ALIAS gantry)
+target_compile_features(gantry PUBLIC cxx_std_20)
+target_include_directories(gantry PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(gantry
+  PUBLIC Threads::Threads
+  PRIVATE gantry_ptx spdlog::spdlog ${CMAKE_DL_LIBS}
+          $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
+set_source_files_properties(driver/loader.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GANTRY_EMULATOR_BUILD_DIR=\"${PROJECT_BINARY_DIR}/emulator\";GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_EMULATOR_INSTALL_DIR=\"${CMAKE_INSTALL_LIBDIR}/gantry\"")

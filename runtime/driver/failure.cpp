@@ -1,0 +1,125 @@
+#include "runtime/driver/failure.hpp"
+
+namespace gantry {
+namespace {
+
+class category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "gantry"; }
+
+  [[nodiscard]] std::string message(int value) const override {
+    switch (static_cast<errc>(value)) {
+      case errc::invalid_argument: return "invalid argument";
+      case errc::invalid_launch: return "invalid launch";
+      case errc::invalid_ptx: return "invalid PTX";
+      case errc::invalid_image: return "invalid image";
+      case errc::unreadable_file: return "unreadable file";
+      case errc::unknown_kernel: return "unknown kernel";
+      case errc::wrong_signature: return "wrong signature";
+      case errc::size_mismatch: return "size mismatch";
+      case errc::out_of_memory: return "out of memory";
+      case errc::queue_full: return "queue full";
+      case errc::cancelled: return "cancelled";
+      case errc::deadline_exceeded: return "deadline exceeded";
+      case errc::device_lost: return "device lost";
+      case errc::shut_down: return "shut down";
+      case errc::no_device: return "no device";
+      case errc::driver_error: return "driver error";
+      case errc::call_failed: return "call failed";
+      case errc::would_deadlock: return "would deadlock";
+      case errc::forked: return "used after fork";
+    }
+    return "unknown error";
+  }
+
+  [[nodiscard]] std::error_condition default_error_condition(int value) const noexcept override {
+    switch (static_cast<errc>(value)) {
+      case errc::cancelled: return std::errc::operation_canceled;
+      case errc::deadline_exceeded: return std::errc::timed_out;
+      case errc::out_of_memory: return std::errc::not_enough_memory;
+      default: return {value, *this};
+    }
+  }
+};
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+  static const auto* const instance = new category;  // Errors are thrown at exit too.
+  return *instance;
+}
+
+error::error(errc code, const std::string& message, int driver_code)
+    : std::system_error{code},
+      message_{make_error_code(code).message() + ": " + message},
+      driver_code_{driver_code} {}
+
+namespace detail {
+
+std::exception_ptr failure::to_exception() const {
+  return thrown ? thrown : std::make_exception_ptr(error{code, message, driver_code});
+}
+
+void failure::raise() const {
+  std::rethrow_exception(to_exception());
+}
+
+void raise_formatted(errc code, fmt::string_view format, fmt::format_args args) {
+  throw error{code, fmt::vformat(format, args)};
+}
+
+bool is_sticky(CUresult result) noexcept {
+  switch (result) {
+    case CUDA_ERROR_DEINITIALIZED:
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+#if CUDA_VERSION >= 12080
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+#endif
+    case CUDA_ERROR_EXTERNAL_DEVICE: return true;
+    default: return false;
+  }
+}
+
+std::string describe(const driver& api, CUresult result) {
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  if (api.get_error_name) api.get_error_name(result, &name);
+  if (api.get_error_string) api.get_error_string(result, &meaning);
+  return fmt::format("{} ({}){}{}", name ? name : "CUDA error", static_cast<int>(result),
+                     meaning ? ": " : "", meaning ? meaning : "");
+}
+
+std::string describe(const std::source_location& site) {
+  return fmt::format("{}:{}", site.file_name(), site.line());
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 1024;
+  std::string result = "'";
+  for (const char c : text.substr(0, longest)) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x20 || byte == 0x7f) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      if (c == '\'' || c == '\\') result += '\\';
+      result += c;
+    }
+  }
+  return result + (text.size() > longest ? "...'" : "'");
+}
+
+}  // namespace detail
+}  // namespace gantry

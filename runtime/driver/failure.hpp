@@ -1,0 +1,54 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <exception>
+#include <memory>
+#include <source_location>
+#include <string>
+#include <string_view>
+
+#include <gantry/error.hpp>
+
+#include "runtime/driver/table.hpp"
+
+namespace gantry::detail {
+
+/// Why operations failed. Each waiter gets an exception of its own from it, so that threads share
+/// none, unless it began as an exception of the user's.
+struct failure {
+  errc code;
+  std::string message;
+  CUresult driver_code = CUDA_SUCCESS;
+  std::exception_ptr thrown{};
+
+  [[nodiscard]] std::exception_ptr to_exception() const;
+  [[noreturn]] void raise() const;
+};
+
+using failure_ptr = std::shared_ptr<const failure>;
+
+inline failure_ptr share(failure cause) {
+  return std::make_shared<const failure>(std::move(cause));
+}
+
+[[noreturn]] void raise_formatted(errc code, fmt::string_view format, fmt::format_args args);
+
+template <class... Args>
+[[noreturn]] void raise(errc code, fmt::format_string<const Args&...> format, const Args&... args) {
+  raise_formatted(code, format, fmt::make_format_args(args...));
+}
+
+/// Whether the code means that the context is gone for good.
+bool is_sticky(CUresult result) noexcept;
+
+/// "CUDA_ERROR_OUT_OF_MEMORY (2): out of memory"
+std::string describe(const driver& api, CUresult result);
+
+/// "file.cpp:12"
+std::string describe(const std::source_location& site);
+
+/// Users' text in quotes, with control characters escaped, and cut if it is very long.
+std::string in_quotes(std::string_view text);
+
+}  // namespace gantry::detail

@@ -1,0 +1,135 @@
+#include "runtime/driver/loader.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include "runtime/driver/failure.hpp"
+#include "runtime/driver/process.hpp"
+
+namespace gantry::detail {
+namespace {
+
+constexpr int least_driver_version = 12040;
+constexpr const char* nvidia_library = "libcuda.so.1";
+
+template <class Function>
+Function exported(void* library, const char* name, const std::string& path) {
+  void* symbol = dlsym(library, name);
+  if (!symbol) {
+    raise(errc::driver_error, "{} has no {}: Gantry needs a CUDA driver of version 12.4 or later",
+          in_quotes(path), name);
+  }
+  return reinterpret_cast<Function>(symbol);
+}
+
+/// Only a library that is not there at all gives no_device. One that is there is broken.
+void* open_library(const std::string& path) {
+  if (void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return library;
+  const std::string reason = dlerror();
+  const bool absent = reason.starts_with(path + ": cannot open shared object file") &&
+                      reason.ends_with(std::generic_category().message(ENOENT));
+  raise(absent ? errc::no_device : errc::driver_error, "cannot load the driver {}: {}",
+        in_quotes(path), reason);
+}
+
+driver resolve(void* library, const std::string& path) {
+  driver api{.path = path, .emulated = dlsym(library, "cuEmulatorGetVersion") != nullptr};
+  // Enough of the table to put a failure of cuInit into words.
+  api.get_error_name = reinterpret_cast<PFN_cuGetErrorName_v6000>(dlsym(library, "cuGetErrorName"));
+  const CUresult started = exported<PFN_cuInit_v2000>(library, "cuInit", path)(0);
+  if (started == CUDA_ERROR_NO_DEVICE || started == CUDA_ERROR_STUB_LIBRARY) {
+    throw error{errc::no_device, in_quotes(path) + " finds no device: " + describe(api, started),
+                started};
+  }
+  if (started != CUDA_SUCCESS) {
+    throw error{errc::driver_error, in_quotes(path) + " failed to start: " + describe(api, started),
+                started};
+  }
+
+  exported<PFN_cuDriverGetVersion_v2020>(library, "cuDriverGetVersion", path)(&api.version);
+  if (api.version < least_driver_version) {
+    raise(errc::driver_error, "{} is a driver for CUDA {}.{}, and Gantry needs 12.4 or later",
+          in_quotes(path), api.version / 1000, api.version % 1000 / 10);
+  }
+
+  const auto find = exported<PFN_cuGetProcAddress_v12000>(library, "cuGetProcAddress_v2", path);
+  const auto pinned_symbol = [&](const char* name, int version) {
+    void* symbol = nullptr;
+    if (find(name, &symbol, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr) != CUDA_SUCCESS ||
+        !symbol) {
+      raise(errc::driver_error, "{} lacks {} of version {}", in_quotes(path), name, version);
+    }
+    return symbol;
+  };
+#define GANTRY_RESOLVE(member, symbol, version) \
+  api.member = reinterpret_cast<decltype(api.member)>(pinned_symbol("cu" #symbol, version));
+  GANTRY_DRIVER_ENTRY_POINTS(GANTRY_RESOLVE)
+#undef GANTRY_RESOLVE
+
+  int devices = 0;
+  if (api.device_count(&devices) == CUDA_SUCCESS && devices == 0) {
+    raise(errc::no_device, "{} finds no device", in_quotes(path));
+  }
+  return api;
+}
+
+/// One table for each library, however it was named. No library is ever unloaded.
+const driver* load(const std::string& path) {
+  static auto& mutex = immortal<std::mutex>();
+  static auto& tables = immortal<std::map<void*, driver>>();
+  const std::scoped_lock lock{mutex};
+  void* library = open_library(path);
+  auto found = tables.find(library);
+  if (found == tables.end()) found = tables.emplace(library, resolve(library, path)).first;
+  return &found->second;
+}
+
+std::string find_emulator() {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const fs::path root = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+  const std::vector<fs::path> folders{root / "emulator", root / GANTRY_EMULATOR_INSTALL_DIR,
+                                      fs::path{GANTRY_INSTALL_PREFIX} / GANTRY_EMULATOR_INSTALL_DIR,
+                                      GANTRY_EMULATOR_BUILD_DIR};
+  std::string searched;
+  for (const fs::path& folder : folders) {
+    const fs::path file = folder / "libgantry-emulator.so";
+    if (folder.is_absolute() && fs::exists(file, ignored)) return file;
+    searched += " " + in_quotes(folder.string());
+  }
+  raise(errc::no_device,
+        "cannot find libgantry-emulator.so: set GANTRY_DRIVER to its path. Looked in{}", searched);
+}
+
+}  // namespace
+
+driver_choice choose_driver() {
+  require_parent_process();
+  watch_for_fork();
+  const char* variable = std::getenv("GANTRY_DRIVER");
+  const std::string wanted = variable && *variable ? variable : "auto";
+  if (wanted == "cuda") return {load(nvidia_library)};
+  if (wanted == "emulator") return {load(find_emulator())};
+  if (wanted != "auto") {
+    if (wanted.find_first_of("/.") == std::string::npos) {
+      raise(errc::invalid_argument,
+            "GANTRY_DRIVER is {}, and must be auto, cuda, emulator or a library's path",
+            in_quotes(wanted));
+    }
+    return {load(wanted)};
+  }
+  try {
+    return {load(nvidia_library)};
+  } catch (const error& missing) {
+    if (missing.code() != errc::no_device) throw;
+    return {load(find_emulator()), missing.what()};
+  }
+}
+
+}  // namespace gantry::detail

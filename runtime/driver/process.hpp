@@ -1,0 +1,30 @@
+#pragma once
+
+#include <atomic>
+#include <utility>
+
+namespace gantry::detail {
+
+/// An object that is never destroyed, because handles in users' statics may need it at exit.
+template <class T, class... Args>
+T& immortal(Args&&... args) {
+  return *new T(std::forward<Args>(args)...);
+}
+
+extern std::atomic<bool> forked_child;
+
+/// From now on, a child of the system's fork() knows that it is one.
+void watch_for_fork();
+
+/// Such a child has no workers, no usable context, and locks that may be held for ever.
+inline bool in_forked_child() noexcept {
+  return forked_child.load(std::memory_order_relaxed);
+}
+
+[[noreturn]] void refuse_forked_child();
+
+inline void require_parent_process() {
+  if (in_forked_child()) refuse_forked_child();
+}
+
+}  // namespace gantry::detail

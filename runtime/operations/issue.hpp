@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/operations/operation.hpp"
+#include "runtime/resources/device_state.hpp"
+#include "runtime/resources/staging_ring.hpp"
+
+namespace gantry::detail {
+
+/// Where operations are issued. The device's context is current.
+struct issue_target {
+  device_state& device;
+  CUstream stream;
+  staging_ring& staging;
+};
+
+/// What issue returns for an upload or download when the staging ring is full.
+inline constexpr CUresult staging_is_full = CUDA_ERROR_NOT_READY;
+
+/// Hands one operation to the driver. Only a foreign call throws. After a failure, part of the
+/// operation may be on the device, but a full ring or a failed allocation can be tried again.
+CUresult issue(operation& op, const issue_target& target);
+
+/// The host's last step, once the device has done its own.
+inline void complete(const operation& op) noexcept {
+  if (const auto* download = std::get_if<ops::download>(&op.body); download && download->staged) {
+    std::memcpy(download->to, download->staged, download->from.bytes);
+  }
+}
+
+/// Whether issuing and completing it take no more than a few microseconds, and run no user code.
+bool is_quick(const operation& op) noexcept;
+
+/// "launching kernel 'saxpy' at main.cpp:12"
+std::string describe(const operation& op);
+
+}  // namespace gantry::detail

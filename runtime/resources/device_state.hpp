@@ -1,0 +1,74 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <string_view>
+#include <vector>
+
+#include <gantry/device.hpp>
+
+#include "runtime/driver/context_scope.hpp"
+#include "runtime/driver/failure.hpp"
+#include "runtime/resources/service_thread.hpp"
+
+namespace gantry::detail {
+
+/// One device of one driver. It is never destroyed, so handles can die in any order. Thread-safe.
+class device_state {
+ public:
+  /// Throws no_device for an ordinal out of range.
+  static device_state& open(const driver& api, int ordinal);
+
+  /// Only for open().
+  device_state(const driver& table, int ordinal);
+
+  const driver& api;
+  const device_properties properties;
+
+  [[nodiscard]] CUcontext context() const noexcept { return context_; }
+
+  /// Null while the device is healthy.
+  [[nodiscard]] failure_ptr loss() const noexcept { return is_lost() ? loss_ : nullptr; }
+  [[nodiscard]] bool is_lost() const noexcept { return lost_.load(std::memory_order_acquire); }
+
+  /// Records the first fault, and returns that one.
+  failure_ptr declare_lost(CUresult result, std::string_view circumstances);
+
+  /// The failure that `result` stands for. A sticky one declares the device lost.
+  failure_ptr explain(CUresult result, std::string_view action);
+  /// Throws that failure, unless `result` is a success.
+  void check(CUresult result, std::string_view action);
+
+  /// Runs a call that may block on the device's own thread, with the context current.
+  void defer(std::function<CUresult()> release) noexcept;
+  /// Drops something of the user's there, since its destructor may block too.
+  void release_later(std::shared_ptr<const void> owner) noexcept;
+
+  /// Gives memory that is free but unreturned back to the driver, then calls `done` there.
+  void reclaim(std::function<void()> done);
+  void reclaim_and_wait();
+
+  /// For reclaim. A pool must be removed on the device's thread, before it is destroyed.
+  void add_pool(CUmemoryPool pool);
+  void remove_pool(CUmemoryPool pool);
+
+ private:
+  CUcontext context_ = nullptr;
+  std::atomic<bool> lost_{false};
+  std::mutex mutex_;
+  failure_ptr loss_;
+  std::vector<CUmemoryPool> pools_;
+  service_thread* releaser_ = nullptr;
+};
+
+/// For calls on a user's thread: makes the device's context current, or throws why it cannot be.
+class device_scope : context_scope {
+ public:
+  explicit device_scope(device_state& device);
+
+ private:
+  static const driver& usable(device_state& device);
+};
+
+}  // namespace gantry::detail

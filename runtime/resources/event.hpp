@@ -1,0 +1,39 @@
+#pragma once
+
+#include <gantry/detail/counted.hpp>
+
+#include "runtime/resources/device_state.hpp"
+
+namespace gantry::detail {
+
+/// An event with no timing, created when it is first recorded. The context must be current.
+class event {
+ public:
+  explicit event(device_state& device) noexcept : device_{&device} {}
+  event(event&& other) noexcept
+      : device_{other.device_}, handle_{std::exchange(other.handle_, nullptr)} {}
+  event& operator=(event&&) = delete;
+  ~event() {
+    if (!handle_) return;
+    device_->defer([&api = device_->api, handle = handle_] { return api.event_destroy(handle); });
+  }
+
+  CUresult record(CUstream stream) noexcept {
+    if (!handle_) {
+      CUevent created = nullptr;
+      if (const CUresult result = device_->api.event_create(&created, CU_EVENT_DISABLE_TIMING)) {
+        return result;
+      }
+      handle_ = created;
+    }
+    return device_->api.event_record(handle_, stream);
+  }
+
+  [[nodiscard]] CUevent handle() const noexcept { return handle_; }
+
+ private:
+  device_state* device_;
+  CUevent handle_ = nullptr;
+};
+
+}  // namespace gantry::detail

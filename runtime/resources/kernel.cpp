@@ -1,0 +1,174 @@
+#include <gantry/kernel.hpp>
+
+#include <gantry/detail/arguments.hpp>
+
+#include "runtime/resources/kernel_state.hpp"
+#include "runtime/resources/program_state.hpp"
+
+namespace gantry::detail {
+namespace {
+
+std::vector<parameter> real_parameters(const kernel_state& kernel,
+                                       std::span<const parameter_kind> kinds) {
+  std::vector<parameter> found;
+  while (true) {
+    const std::size_t index = found.size();
+    parameter next{0, 0, index < kinds.size() ? kinds[index] : parameter_kind::other};
+    const CUresult result =
+        kernel.device.api.function_parameter(kernel.handle, index, &next.offset, &next.size);
+    if (result == CUDA_ERROR_INVALID_VALUE) return found;  // One past the last.
+    kernel.device.check(result, "reading the parameters of kernel " + in_quotes(kernel.name));
+    found.push_back(next);
+  }
+}
+
+/// PTX calls a pointer an integer, so only floating point can be told from the rest.
+bool kinds_clash(parameter_kind declared, parameter_kind real) {
+  if (declared == parameter_kind::other || real == parameter_kind::other) return false;
+  return (declared == parameter_kind::floating) != (real == parameter_kind::floating);
+}
+
+void check_signature(const kernel_state& kernel, std::span<const parameter> declared,
+                     std::span<const parameter_kind> kinds, std::source_location site) {
+  const std::vector<parameter> real = real_parameters(kernel, kinds);
+  const auto refuse = [&](const std::string& difference) {
+    raise(errc::wrong_signature, "kernel {} {}, at {}", in_quotes(kernel.name), difference,
+          describe(site));
+  };
+  if (real.size() != declared.size()) {
+    refuse(
+        fmt::format("takes {} parameters, and the signature has {}", real.size(), declared.size()));
+  }
+  for (std::size_t i = 0; i < real.size(); ++i) {
+    const auto differ = [&](const std::string& is, const std::string& said) {
+      refuse(fmt::format("has {} as parameter {}, and the signature has {}", is, i + 1, said));
+    };
+    const auto kind_name = [](const parameter& one) {
+      return one.kind == parameter_kind::floating ? "floating point" : "an integer or pointer";
+    };
+    if (real[i].size != declared[i].size) {
+      differ(fmt::format("{} bytes", real[i].size), fmt::format("{} bytes", declared[i].size));
+    }
+    if (real[i].offset != declared[i].offset) {
+      differ(fmt::format("a value at offset {}", real[i].offset),
+             fmt::format("a type whose alignment puts it at {}", declared[i].offset));
+    }
+    if (kinds_clash(declared[i].kind, real[i].kind))
+      differ(kind_name(real[i]), kind_name(declared[i]));
+  }
+}
+
+[[noreturn]] void refuse_name(const program_state& program, const std::string& name,
+                              std::source_location site) {
+  constexpr std::size_t most_listed = 64;
+  const std::vector<std::string> names = program.kernel_names();
+  std::string present = names.empty() ? "none" : "";
+  for (std::size_t i = 0; i < std::min(names.size(), most_listed); ++i) {
+    present += (i > 0 ? ", " : "") + in_quotes(names[i]);
+  }
+  if (names.size() > most_listed)
+    present += fmt::format(" and {} more", names.size() - most_listed);
+  throw error{errc::unknown_kernel,
+              fmt::format("{} has no kernel {}, at {}. It has: {}", program.origin, in_quotes(name),
+                          describe(site), present),
+              CUDA_ERROR_NOT_FOUND};
+}
+
+}  // namespace
+
+kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction function,
+                           std::string called)
+    : device{on}, handle{function}, name{std::move(called)}, program_{std::move(code)} {
+  const std::string action = "loading kernel " + in_quotes(name);
+  device.check(device.api.function_load(handle), action);
+  const auto attribute = [&](CUfunction_attribute which) {
+    int value = 0;
+    device.check(device.api.function_attribute(&value, which, handle), action);
+    return value;
+  };
+  max_threads_ = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  static_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
+  max_dynamic_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+}
+
+void kernel_state::require_empty(const shape& geometry) const {
+  const auto refuse = [&](std::string_view field, auto value, const std::string& limit) {
+    raise(errc::invalid_launch, "kernel {}: {} is {}, and {}, at {}", in_quotes(name), field, value,
+          limit, describe(geometry.site));
+  };
+  const auto check = [&](std::string_view what, const extent& size, std::int64_t least,
+                         const extent& most) {
+    for (const auto& [axis, member] :
+         {std::pair{'x', &extent::x}, std::pair{'y', &extent::y}, std::pair{'z', &extent::z}}) {
+      if (size.*member >= least && size.*member <= most.*member) continue;
+      refuse(fmt::format("{}.{}", what, axis), size.*member,
+             fmt::format("the device takes 1 to {}", most.*member));
+    }
+  };
+  check("grid", geometry.grid, geometry.may_be_empty ? 0 : 1, device.properties.max_grid);
+  check("block", geometry.block, 1, device.properties.max_block);
+  const std::int64_t threads = geometry.block.x * geometry.block.y * geometry.block.z;
+  if (threads > max_threads_) {
+    refuse("the number of threads in a block", threads,
+           fmt::format("this kernel takes at most {}", max_threads_));
+  }
+  if (geometry.shared_bytes > max_dynamic_shared_bytes_) {
+    refuse("shared_bytes", geometry.shared_bytes,
+           fmt::format("this kernel takes at most {} beside its {} static bytes",
+                       max_dynamic_shared_bytes_, static_shared_bytes_));
+  }
+}
+
+ref<counted> load_kernel(const program& code, std::string_view name,
+                         std::span<const parameter> declared, std::source_location site) {
+  program_state& program = state_of(code);
+  device_state& device = program.device;
+  const device_scope scope{device};
+  const std::string called{name};
+  if (called.empty() || called.find('\0') != std::string::npos) refuse_name(program, called, site);
+  CUfunction function = nullptr;
+  const CUresult result = device.api.module_function(&function, program.handle, called.c_str());
+  if (result == CUDA_ERROR_NOT_FOUND) refuse_name(program, called, site);
+  device.check(result, "finding kernel " + in_quotes(name));
+
+  auto kernel = make_ref<kernel_state>(device, ref<counted>::share(&program), function, called);
+  std::span<const parameter_kind> kinds;
+  const auto known = program.parameter_kinds.find(name);
+  if (known != program.parameter_kinds.end()) kinds = known->second;
+  check_signature(*kernel, declared, kinds, site);
+  return kernel;
+}
+
+ref<counted> load_kernel(const gantry::device& on, const void* symbol, symbol_resolver resolve,
+                         std::span<const parameter> declared, std::source_location site) {
+  device_state& device = *access::state(on);
+  const device_scope scope{device};
+  CUfunction function = nullptr;
+  if (const int status = resolve(&function, symbol)) {
+    throw error{errc::unknown_kernel,
+                fmt::format("cudaGetFuncBySymbol gave status {}, at {}. A kernel from a __global__ "
+                            "function needs NVIDIA's driver, and code compiled for sm_{}",
+                            status, describe(site), device.properties.compute_capability),
+                status};
+  }
+  const char* name = nullptr;
+  device.check(device.api.function_name(&name, function), "naming a __global__ function");
+  auto kernel = make_ref<kernel_state>(device, ref<counted>{}, function, name);
+  check_signature(*kernel, declared, {}, site);
+  return kernel;
+}
+
+std::string_view kernel_name(const counted* kernel) noexcept {
+  if (!kernel) return {};
+  return static_cast<const kernel_state*>(kernel)->name;
+}
+
+void refuse_argument(const launch_request& launch, std::size_t index, const std::string& value,
+                     std::int64_t least, std::uint64_t most) {
+  raise(errc::invalid_launch,
+        "kernel {}: argument {} is {}, and its parameter holds {} to {}, at {}",
+        in_quotes(kernel_name(launch.kernel)), index + 1, value, least, most,
+        describe(launch.geometry.site));
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,84 @@
+#include "runtime/resources/memory_pool.hpp"
+
+#include <algorithm>
+
+namespace gantry::detail {
+
+memory_pool::memory_pool(device_state& device, std::size_t limit) : device_{device}, limit_{limit} {
+  CUmemPoolProps kind{};
+  kind.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+  kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  kind.location.id = device.properties.ordinal;
+  device.check(device.api.pool_create(&handle_, &kind), "creating a memory pool");
+  // By default a pool gives everything back at each synchronisation. Keeping some is only a
+  // matter of speed, so a refusal is no error.
+  cuuint64_t kept = std::min(limit, device.properties.memory_bytes / 4);
+  device.api.pool_set_attribute(handle_, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+  device.add_pool(handle_);
+}
+
+memory_pool::~memory_pool() {
+  device_.defer([&device = device_, handle = handle_] {
+    device.remove_pool(handle);
+    return device.api.pool_destroy(handle);
+  });
+}
+
+void memory_pool::keep_nothing() noexcept {
+  device_.defer([&api = device_.api, handle = handle_] {
+    cuuint64_t kept = 0;
+    api.pool_set_attribute(handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept);
+    return api.pool_trim(handle, 0);
+  });
+}
+
+CUresult memory_pool::allocate(CUdeviceptr& start, std::size_t bytes, CUstream stream) noexcept {
+  std::size_t used = in_use_.load();
+  do {
+    if (bytes > limit_ - used) return CUDA_ERROR_OUT_OF_MEMORY;
+  } while (!in_use_.compare_exchange_weak(used, used + bytes));
+  // The device's thread may be stuck in a free that waits for a kernel. These frees never wait.
+  free_returned();
+  const CUresult result = device_.api.pool_allocate(&start, bytes, handle_, stream);
+  if (result != CUDA_SUCCESS) in_use_ -= bytes;
+  return result;
+}
+
+void memory_pool::give_back(CUdeviceptr start, std::size_t bytes) noexcept {
+  const std::scoped_lock lock{mutex_};
+  returned_.push_back(start);
+  in_use_ -= bytes;
+  if (std::exchange(free_posted_, true)) return;
+  device_.defer([self = ref<memory_pool>::share(this)] {
+    {
+      const std::scoped_lock relock{self->mutex_};
+      self->free_posted_ = false;
+    }
+    self->free_returned();
+    return CUDA_SUCCESS;
+  });
+}
+
+void memory_pool::free_returned() noexcept {
+  std::unique_lock lock{mutex_};
+  while (!returned_.empty()) {
+    const CUdeviceptr start = returned_.back();
+    returned_.pop_back();
+    lock.unlock();
+    if (device_.api.memory_free(start) != CUDA_SUCCESS) device_.api.memory_free(start);
+    lock.lock();
+  }
+}
+
+CUresult pooled_memory::bind(CUstream stream) noexcept {
+  CUdeviceptr start = 0;
+  const CUresult result = pool->allocate(start, bytes, stream);
+  if (result == CUDA_SUCCESS) address.store(start, std::memory_order_release);
+  return result;
+}
+
+pooled_memory::~pooled_memory() {
+  if (address != 0) pool->give_back(address, bytes);
+}
+
+}  // namespace gantry::detail

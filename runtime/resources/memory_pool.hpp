@@ -1,0 +1,62 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <mutex>
+#include <vector>
+
+#include <gantry/detail/memory.hpp>
+
+#include "runtime/resources/device_state.hpp"
+
+namespace gantry::detail {
+
+/// A stream-ordered pool of the driver's, with a bound on what is handed out. A block comes back
+/// only when nothing refers to it, and operations refer to it until they are done, so what is free
+/// is safe on every stream. Thread-safe.
+class memory_pool final : public counted {
+ public:
+  /// Needs the device's context to be current.
+  memory_pool(device_state& device, std::size_t limit);
+
+  [[nodiscard]] std::size_t limit() const noexcept { return limit_; }
+  [[nodiscard]] std::size_t in_use() const noexcept { return in_use_.load(); }
+
+  /// From now on, what is freed goes back to the driver.
+  void keep_nothing() noexcept;
+
+ private:
+  friend class pooled_memory;
+
+  ~memory_pool() override;
+
+  CUresult allocate(CUdeviceptr& start, std::size_t bytes, CUstream stream) noexcept;
+  void give_back(CUdeviceptr start, std::size_t bytes) noexcept;
+  void free_returned() noexcept;
+
+  device_state& device_;
+  const std::size_t limit_;
+  CUmemoryPool handle_ = nullptr;
+  std::atomic<std::size_t> in_use_{0};
+  std::mutex mutex_;
+  std::vector<CUdeviceptr> returned_;
+  bool free_posted_ = false;
+};
+
+/// A block whose address is bound when its job issues the allocation.
+class pooled_memory final : public memory {
+ public:
+  pooled_memory(ref<memory_pool> source, std::size_t size)
+      : memory{source->device_, place::device}, pool{std::move(source)}, bytes{size} {}
+
+  /// Gives CUDA_ERROR_OUT_OF_MEMORY at the pool's bound too.
+  CUresult bind(CUstream stream) noexcept;
+
+  const ref<memory_pool> pool;
+  const std::size_t bytes;
+
+ private:
+  ~pooled_memory() override;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,146 @@
+#include <gantry/program.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "ptx/parser.hpp"
+#include "runtime/resources/image.hpp"
+#include "runtime/resources/program_state.hpp"
+
+namespace gantry {
+namespace detail {
+namespace {
+
+struct load_result {
+  CUresult code;
+  std::string log;
+};
+
+load_result load_module(program_state& program, const std::string& image) {
+  const device_scope scope{program.device};
+  std::string log(8192, '\0');
+  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
+  CUmodule handle = nullptr;
+  const CUresult code = program.device.api.module_load(&handle, image.c_str(), options.size(),
+                                                       options.data(), values.data());
+  if (code == CUDA_SUCCESS) program.handle = handle;
+  log.resize(log.find('\0'));
+  while (log.ends_with('\n')) log.pop_back();
+  return {code, std::move(log)};
+}
+
+bool blames_the_code(CUresult code) {
+  return code == CUDA_ERROR_INVALID_PTX || code == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
+         code == CUDA_ERROR_INVALID_IMAGE || code == CUDA_ERROR_NO_BINARY_FOR_GPU ||
+         code == CUDA_ERROR_INVALID_SOURCE;
+}
+
+[[noreturn]] void refuse(const program_state& program, errc kind, const load_result& load,
+                         const std::string& finding) {
+  device_state& device = program.device;
+  if (!blames_the_code(load.code)) device.explain(load.code, "loading " + program.origin)->raise();
+  throw error{kind,
+              fmt::format("{}{}. The driver (CUDA {}.{}, sm_{}) gave {}{}{}", program.origin,
+                          finding, device.api.version / 1000, device.api.version % 1000 / 10,
+                          device.properties.compute_capability, describe(device.api, load.code),
+                          load.log.empty() ? "" : "\n", load.log),
+              load.code};
+}
+
+parameter_kind kind_in_ptx(const ptx::variable& declared) {
+  using enum ptx::scalar_type;
+  if (!declared.dimensions.empty() || declared.vector_width != 1) return parameter_kind::other;
+  switch (declared.type) {
+    case f32:
+    case f64: return parameter_kind::floating;
+    case u8:
+    case u16:
+    case u32:
+    case u64:
+    case s8:
+    case s16:
+    case s32:
+    case s64: return declared.points_to ? parameter_kind::pointer : parameter_kind::integer;
+    default: return parameter_kind::other;
+  }
+}
+
+/// The driver is the judge of PTX. Gantry's parser only adds what the driver does not say.
+ref<counted> load_ptx(device_state& device, std::string_view text, std::string origin) {
+  auto program = make_ref<program_state>(device, std::move(origin));
+  const std::string source = normalise_ptx(text, program->origin);
+  const load_result load = load_module(*program, source);
+  std::string finding;
+  try {
+    const ptx::unit unit = ptx::parse(load.code == CUDA_SUCCESS ? source : text);
+    finding = fmt::format(" (.version {}.{}, .target {}) was refused", unit.version.major,
+                          unit.version.minor, unit.target);
+    for (const ptx::function* kernel : unit.kernels()) {
+      std::ranges::transform(kernel->parameters,
+                             std::back_inserter(program->parameter_kinds[kernel->name]),
+                             kind_in_ptx);
+    }
+  } catch (const ptx::parse_error& syntax) {
+    finding = fmt::format(", {}", syntax.what());
+  }
+  if (load.code != CUDA_SUCCESS) refuse(*program, errc::invalid_ptx, load, finding);
+  return program;
+}
+
+ref<counted> load_image(device_state& device, std::string_view bytes, std::string origin) {
+  auto program = make_ref<program_state>(device, std::move(origin));
+  check_binary_image(bytes, program->origin);
+  // The copy is aligned, as the driver needs and a user's span may not be.
+  const load_result load = load_module(*program, std::string{bytes});
+  if (load.code != CUDA_SUCCESS) refuse(*program, errc::invalid_image, load, " was refused");
+  return program;
+}
+
+}  // namespace
+
+program_state::~program_state() {
+  if (handle)
+    device.defer([&api = device.api, loaded = handle] { return api.module_unload(loaded); });
+}
+
+std::vector<std::string> program_state::kernel_names() const {
+  const std::string action = "listing the kernels of " + origin;
+  unsigned count = 0;
+  device.check(device.api.module_function_count(&count, handle), action);
+  std::vector<CUfunction> functions(count);
+  if (count > 0) device.check(device.api.module_functions(functions.data(), count, handle), action);
+  std::vector<std::string> names;
+  for (CUfunction function : functions) {
+    const char* name = nullptr;
+    device.check(device.api.function_name(&name, function), action);
+    names.emplace_back(name);
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace detail
+
+program program::from_file(const device& device, const std::filesystem::path& path) {
+  const std::string bytes = detail::read_program_file(path);
+  const auto load = detail::is_binary_image(bytes) ? detail::load_image : detail::load_ptx;
+  return program{load(*detail::access::state(device), bytes, detail::in_quotes(path.string()))};
+}
+
+program program::from_ptx(const device& device, std::string_view text) {
+  return program{detail::load_ptx(*detail::access::state(device), text, "the PTX text")};
+}
+
+program program::from_image(const device& device, std::span<const std::byte> image) {
+  const std::string_view bytes{reinterpret_cast<const char*>(image.data()), image.size()};
+  return program{detail::load_image(*detail::access::state(device), bytes, "the image")};
+}
+
+std::vector<std::string> program::kernel_names() const {
+  const detail::program_state& state = detail::state_of(*this);
+  const detail::device_scope scope{state.device};
+  return state.kernel_names();
+}
+
+}  // namespace gantry

@@ -1,0 +1,101 @@
+#include <gantry/executor.hpp>
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "runtime/scheduler/submission.hpp"
+#include "runtime/scheduler/waiting.hpp"
+#include "runtime/telemetry/log.hpp"
+
+namespace gantry {
+namespace {
+
+std::size_t usable_cores() {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::thread::hardware_concurrency();
+}
+
+executor_options checked(executor_options options, const device_properties& device) {
+  // Two at least, so that one can mind the executor while the other is inside job::call.
+  if (options.workers == 0) options.workers = std::clamp<std::size_t>(usable_cores() / 2, 2, 4);
+  if (options.max_device_memory == 0) options.max_device_memory = device.memory_bytes;
+
+  const auto require = [](const char* field, std::size_t value, std::size_t least,
+                          std::size_t most = SIZE_MAX) {
+    if (value >= least && value <= most) return;
+    detail::raise(errc::invalid_argument, "executor_options::{} is {}, and must be at {} {}", field,
+                  value, value < least ? "least" : "most", value < least ? least : most);
+  };
+  require("streams", options.streams, 1, 256);
+  require("workers", options.workers, 1, 64);
+  require("window", options.window, 1, 1024);
+  require("max_queued_operations", options.max_queued_operations, 1);
+  require("max_jobs", options.max_jobs, 1);
+  require("staging_bytes", options.staging_bytes, options.streams * 4096);
+  return options;
+}
+
+std::chrono::nanoseconds saturated(std::chrono::milliseconds timeout) {
+  using std::chrono::milliseconds;
+  constexpr auto longest = std::chrono::floor<milliseconds>(std::chrono::nanoseconds::max());
+  return std::clamp(timeout, milliseconds::zero(), longest);
+}
+
+}  // namespace
+
+executor::executor(const device& device, const executor_options& options) {
+  const executor_options settings = checked(options, device.properties());
+  detail::device_state& state = *detail::access::state(device);
+  const detail::device_scope scope{state};
+  state_ = std::make_shared<detail::scheduler>(state, settings);
+  state_->start_workers();
+}
+
+executor::~executor() {
+  if (detail::in_forked_child()) {
+    detail::immortal<std::shared_ptr<detail::scheduler>>(std::move(state_));
+    return;
+  }
+  if (!state_->shutdown(saturated(options().shutdown_timeout))) {
+    detail::log_warning("an executor was destroyed with work still unfinished at its timeout");
+  }
+  state_->release_workers();
+  detail::flush_completions();
+}
+
+job executor::make_job(job_options options, std::source_location site) {
+  return detail::access::make<job>(
+      detail::open_job(*state_, std::move(options), false, site).detach());
+}
+
+future<job> executor::admit(job_options options, std::source_location site) {
+  detail::job_state* state = detail::open_job(*state_, std::move(options), true, site).detach();
+  auto result = detail::make_ref<detail::stored_result<job>>(detail::access::make<job>(state));
+  return detail::access::make<future<job>>(
+      detail::milestone{*state, state->submitted, detail::stage::done}, std::move(result));
+}
+
+future<> executor::drain() {
+  detail::require_parent_process();
+  return detail::access::make<future<>>(state_->drain());
+}
+
+bool executor::shutdown(std::chrono::milliseconds timeout) {
+  detail::require_parent_process();
+  if (timeout.count() > 0) detail::require_may_block();
+  return state_->shutdown(saturated(timeout));
+}
+
+health_report executor::health() const {
+  detail::require_parent_process();
+  const detail::failure_ptr why = state_->refusal();
+  return why ? health_report{why->code, why->message} : health_report{};
+}
+
+const executor_options& executor::options() const noexcept {
+  return state_->options;
+}
+
+}  // namespace gantry

@@ -1,0 +1,42 @@
+#include "runtime/scheduler/job_state.hpp"
+
+#include "runtime/driver/process.hpp"
+#include "runtime/scheduler/scheduler.hpp"
+
+namespace gantry::detail {
+namespace {
+
+std::atomic<std::uint64_t> last_serial{0};
+
+}  // namespace
+
+job_state::job_state(std::shared_ptr<scheduler> on, job_options chosen,
+                     std::source_location made_at)
+    : ticket{chosen.priority, chosen.deadline},
+      owner{std::move(on)},
+      options{std::move(chosen)},
+      site{made_at},
+      serial{last_serial.fetch_add(1, std::memory_order_relaxed) + 1} {}
+
+void job_state::listen() {
+  if (options.stop_token.stop_possible()) stop_callback_.emplace(options.stop_token, on_stop{this});
+}
+
+void job_state::cancel(const char* by) noexcept {
+  if (in_forked_child()) return;
+  // Cancelling can release the last reference to this job, and with it the one to the scheduler.
+  const std::shared_ptr<scheduler> keep = owner;
+  keep->cancel(*this, share({errc::cancelled, fmt::format("{} was cancelled by {}", label(), by)}));
+}
+
+std::string job_state::label() const {
+  if (options.name.empty()) return "the job made at " + describe(site);
+  return fmt::format("job {} (made at {})", in_quotes(options.name), describe(site));
+}
+
+void job_state::wake() noexcept {
+  const auto parked = ref<job_state>::adopt(this);  // The reference that parking took.
+  owner->unpark(*this);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include <gantry/options.hpp>
+
+#include "runtime/scheduler/operation_queue.hpp"
+#include "runtime/scheduler/ticket.hpp"
+#include "runtime/scheduler/timeline.hpp"
+
+namespace gantry::detail {
+
+class scheduler;
+
+/// A job. Its handle, its futures, and the scheduler while it has work, each hold a reference.
+/// As a waiter, it stands for the job while that is parked.
+class job_state final : public timeline, public ticket, public waiter {
+ public:
+  job_state(std::shared_ptr<scheduler> on, job_options chosen, std::source_location made_at);
+
+  job_state* as_job() noexcept override { return this; }
+
+  /// Starts to listen to the stop token, which may cancel the job here and now.
+  void listen();
+  void cancel(const char* by) noexcept;
+
+  /// "job 'resize' (made at main.cpp:12)"
+  [[nodiscard]] std::string label() const;
+
+  const std::shared_ptr<scheduler> owner;
+  const job_options options;
+  const std::source_location site;
+  /// Unlike its address, never reused.
+  const std::uint64_t serial;
+
+  // Written by the submitting thread.
+  operation_queue queue;
+  std::atomic<position> submitted{0};
+  /// A submission came after the job had failed. It has the position after `submitted`.
+  bool refused = false;
+  /// The latest operation of another job that this one is known to be ordered after.
+  struct {
+    std::uint64_t serial = 0;
+    position at = 0;
+  } ordered_after;
+  /// A new chain, on its way to the scheduler through the inbox.
+  operation* announced = nullptr;
+  job_state* next_in_inbox = nullptr;
+
+  // Guarded by the scheduler's lock.
+  struct held_owner {
+    position until;
+    std::shared_ptr<const void> object;
+  };
+  /// The queued chain, unless a turn or a discard has it.
+  operation* head = nullptr;
+  /// Set once nothing more may be issued.
+  failure_ptr closed_by;
+  /// Valid while parked.
+  milestone blocker;
+  unsigned discards = 0;
+  bool handle_dropped = false;
+  std::vector<held_owner> held;
+  boost::intrusive::list_member_hook<> while_active;
+
+  issue_gate gate;
+
+ private:
+  struct on_stop {
+    job_state* job;
+    void operator()() const noexcept { job->cancel("its stop token"); }
+  };
+
+  void wake() noexcept override;
+
+  // Last, so that it is destroyed first: that waits for a callback which is using the rest.
+  std::optional<std::stop_callback<on_stop>> stop_callback_;
+};
+
+}  // namespace gantry::detail

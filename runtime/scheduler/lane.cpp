@@ -1,0 +1,116 @@
+#include "runtime/scheduler/lane.hpp"
+
+#include "runtime/operations/issue.hpp"
+
+namespace gantry::detail {
+
+lane::lane(device_state& device, unsigned window, std::span<std::byte> staging_memory)
+    : staging{staging_memory}, device_{device} {
+  slots_.reserve(window);
+  for (unsigned i = 0; i < window; ++i) slots_.push_back({{}, event{device}});
+}
+
+lane::~lane() {
+  close();
+}
+
+CUresult lane::open_stream(priority level, CUstream& stream) noexcept {
+  CUstream& kept = streams_[static_cast<std::size_t>(level)];
+  if (!kept) {
+    int least = 0;
+    int greatest = 0;
+    if (const CUresult result = device_.api.stream_priority_range(&least, &greatest)) return result;
+    const std::array ranks{least, (least + greatest) / 2, greatest};
+    CUstream created = nullptr;
+    if (const CUresult result = device_.api.stream_create(&created, CU_STREAM_NON_BLOCKING,
+                                                          ranks[static_cast<std::size_t>(level)])) {
+      return result;
+    }
+    kept = created;
+  }
+  stream = kept;
+  return CUDA_SUCCESS;
+}
+
+CUresult lane::seal(batch& issued) noexcept {
+  event& finished = slots_[pushed_ % slots_.size()].finished;
+  const CUresult result = finished.record(issued.stream);
+  if (result == CUDA_SUCCESS) issued.finished = finished.handle();
+  issued.staging_taken = staging.taken();
+  return result;
+}
+
+void lane::push(const batch& sealed) noexcept {
+  const std::size_t index = pushed_.load(std::memory_order_relaxed);
+  slots_[index % slots_.size()].work = sealed;
+  pushed_.store(index + 1, std::memory_order_release);
+}
+
+CUresult lane::query(const batch& work) const noexcept {
+  const auto conclusive = [](CUresult result) {
+    return result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_READY || is_sticky(result);
+  };
+  CUresult result = work.finished ? device_.api.event_query(work.finished) : CUDA_ERROR_UNKNOWN;
+  // The lessee has the stream alone, so the stream can answer for a missing or broken event.
+  for (int attempt = 0; attempt < 2 && !conclusive(result); ++attempt) {
+    result = device_.api.stream_query(work.stream);
+  }
+  return result;
+}
+
+void lane::release(batch& work, harvest& into) noexcept {
+  while (operation* op = work.first) {
+    work.first = op->next.load(std::memory_order_relaxed);
+    op->destroy();
+  }
+  staging.release_through(work.staging_taken);
+  into.job = work.job;
+  ++into.batches;
+  into.count += work.count;
+  into.through = work.through;
+}
+
+harvest lane::collect(bool quick_only) noexcept {
+  harvest found;
+  for (std::size_t i = popped_, end = pushed_; i != end; ++i) {
+    batch& work = slots_[i % slots_.size()].work;
+    if (const CUresult result = query(work)) {
+      if (result != CUDA_ERROR_NOT_READY) found.fault = result;
+      break;
+    }
+    found.left_some = quick_only && !work.quick;
+    if (found.left_some) break;
+    for (const operation* op = work.first; op; op = op->next.load(std::memory_order_relaxed)) {
+      complete(*op);
+    }
+    release(work, found);
+  }
+  return found;
+}
+
+harvest lane::collect_lost() noexcept {
+  harvest found;
+  for (std::size_t i = popped_, end = pushed_; i != end; ++i) {
+    release(slots_[i % slots_.size()].work, found);
+  }
+  return found;
+}
+
+CUevent lane::event_covering(position at) const noexcept {
+  for (std::size_t i = popped_; i != pushed_; ++i) {
+    const batch& work = slots_[i % slots_.size()].work;
+    if (work.through >= at) return work.finished;
+  }
+  return nullptr;
+}
+
+void lane::close() noexcept {
+  slots_.clear();
+  for (CUstream& stream : streams_) {
+    if (!stream) continue;
+    device_.defer([&api = device_.api, stream] { return api.stream_destroy(stream); });
+    stream = nullptr;
+  }
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,108 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <gantry/options.hpp>
+
+#include "runtime/operations/operation.hpp"
+#include "runtime/resources/event.hpp"
+#include "runtime/resources/staging_ring.hpp"
+
+namespace gantry::detail {
+
+class job_state;
+
+/// Operations that were issued together, and share the event behind the last of them.
+struct batch {
+  job_state* job = nullptr;
+  CUstream stream = nullptr;
+  operation* first = nullptr;
+  unsigned count = 0;
+  position through = 0;
+  /// Whether a waiter's thread may complete it.
+  bool quick = true;
+  /// Null if the driver refused to record one. The stream itself is asked then.
+  CUevent finished = nullptr;
+  std::uint64_t staging_taken = 0;
+};
+
+/// The batches that left the device in one look.
+struct harvest {
+  job_state* job = nullptr;
+  unsigned batches = 0;
+  unsigned count = 0;
+  position through = 0;
+  CUresult fault = CUDA_SUCCESS;
+  /// The next batch is one for a worker.
+  bool left_some = false;
+};
+
+/// One of the executor's streams, with the work that is in flight on it, oldest first.
+///
+/// The thread that has the lessee's turn adds batches, and the one that holds the reaping flag
+/// takes them off. Both publish under the scheduler's lock, which also lets others read them.
+class lane {
+ public:
+  lane(device_state& device, unsigned window, std::span<std::byte> staging_memory);
+  ~lane();
+
+  /// A stream's priority is fixed when it is created, so each level has its own, made on demand.
+  CUresult open_stream(priority level, CUstream& stream) noexcept;
+
+  /// Records the event of a batch that has just been issued.
+  CUresult seal(batch& issued) noexcept;
+  void push(const batch& sealed) noexcept;
+
+  [[nodiscard]] bool has_batches() const noexcept {
+    return pushed_.load(std::memory_order_acquire) != popped_.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool try_begin_reaping() noexcept {
+    return !reaping_.exchange(true, std::memory_order_acquire);
+  }
+  void end_reaping() noexcept { reaping_.store(false, std::memory_order_release); }
+
+  /// Completes and destroys the operations that are done.
+  harvest collect(bool quick_only) noexcept;
+  /// Destroys them all, after a fault.
+  harvest collect_lost() noexcept;
+  void pop(unsigned batches) noexcept {
+    popped_.store(popped_ + batches, std::memory_order_release);
+  }
+
+  /// The event that covers `at`, or null.
+  [[nodiscard]] CUevent event_covering(position at) const noexcept;
+
+  /// Needs the reaping flag.
+  template <class Visit>
+  void for_each_chain(Visit visit) const {
+    for (std::size_t i = popped_; i != pushed_; ++i) visit(slots_[i % slots_.size()].work.first);
+  }
+
+  /// Gives the driver's handles back. There must be no lessee, now or later.
+  void close() noexcept;
+
+  staging_ring staging;
+
+ private:
+  struct slot {
+    batch work;
+    event finished;
+  };
+
+  CUresult query(const batch& work) const noexcept;
+  void release(batch& work, harvest& into) noexcept;
+
+  device_state& device_;
+  std::array<CUstream, 3> streams_{};
+  /// A ring. Each batch has an operation or more, so a window of slots is enough.
+  std::vector<slot> slots_;
+  std::atomic<std::size_t> pushed_{0};
+  std::atomic<std::size_t> popped_{0};
+  std::atomic<bool> reaping_{false};
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+// When to poll and when to sleep. Waking a thread costs more than a short kernel takes.
+namespace gantry::detail::pacing {
+
+using std::chrono::microseconds;
+using std::chrono::nanoseconds;
+
+/// How long a waiter polls before it asks to be woken.
+inline constexpr microseconds waiter_poll{60};
+/// How long the last worker that is awake spins after anything happened, and how long others do.
+inline constexpr microseconds worker_spin{50};
+inline constexpr microseconds spare_worker_spin{10};
+/// Between a spinning worker's looks. It stays further off while a waiter does the polling, since
+/// each look takes cache lines from that waiter.
+inline constexpr microseconds worker_look{1};
+inline constexpr microseconds attended_look{10};
+/// Between looks while jobs are only parked. It bounds how late they hear of a fault.
+inline constexpr microseconds parked_nap{10'000};
+
+/// How long to sleep when the device has been at work for `quiet` with no news: late by at most a
+/// sixteenth of the wait, at almost no cost in CPU time for a long one.
+constexpr nanoseconds nap(nanoseconds quiet) noexcept {
+  return std::clamp<nanoseconds>(quiet / 16, microseconds{20}, microseconds{500});
+}
+
+/// Whether waits have lately been short enough to poll for. After a run of long ones, only an
+/// occasional wait polls, to find out. Races between threads only blur the count.
+class poll_history {
+ public:
+  static constexpr unsigned tolerated_misses = 4;
+  static constexpr unsigned probe_every = 32;
+
+  bool should_poll() noexcept {
+    const unsigned seen = misses_.load(std::memory_order_relaxed);
+    if (seen < tolerated_misses || seen % probe_every == 0) return true;
+    misses_.store(seen + 1, std::memory_order_relaxed);
+    return false;
+  }
+
+  void record(bool ended_in_time) noexcept {
+    const unsigned seen = misses_.load(std::memory_order_relaxed);
+    if (seen > 0 || !ended_in_time) {
+      misses_.store(ended_in_time ? 0 : seen + 1, std::memory_order_relaxed);
+    }
+  }
+
+ private:
+  std::atomic<unsigned> misses_{0};
+};
+
+}  // namespace gantry::detail::pacing

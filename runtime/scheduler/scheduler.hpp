@@ -1,0 +1,146 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include <gantry/options.hpp>
+
+#include "runtime/resources/memory_pool.hpp"
+#include "runtime/scheduler/admission.hpp"
+#include "runtime/scheduler/crew.hpp"
+#include "runtime/scheduler/deadlines.hpp"
+#include "runtime/scheduler/dispatcher.hpp"
+#include "runtime/scheduler/pacing.hpp"
+#include "runtime/scheduler/spin.hpp"
+#include "runtime/scheduler/turn.hpp"
+
+namespace gantry::detail {
+
+/// The inside of an executor: the threads and the lock around the dispatcher's decisions. Jobs and
+/// workers share it, so it can outlive the executor. Thread-safe.
+///
+/// job_flow.cpp moves jobs between states, serving.cpp is what workers and waiters run, and
+/// scheduler.cpp starts and stops it all.
+class scheduler : public std::enable_shared_from_this<scheduler> {
+ public:
+  /// `settings` must be checked, with its defaults worked out.
+  scheduler(device_state& on, const executor_options& settings);
+  void start_workers();
+
+  /// Takes a place for a new job. If there is none, it queues for one as its first operation, or
+  /// throws queue_full.
+  void enrol(job_state& job, bool may_wait);
+  /// For a job whose queue has started a new chain. Takes no lock.
+  void announce(job_state& job, operation* chain) noexcept;
+  [[nodiscard]] bool is_refusing() const noexcept {
+    return refusing_.load(std::memory_order_relaxed);
+  }
+  /// Fails the job's next position with the reason for that.
+  void refuse_next(job_state& job);
+  void cancel(job_state& job, const failure_ptr& why);
+  void unpark(job_state& job) noexcept;
+  void hold(job_state& job, std::shared_ptr<const void> object);
+  void drop_handle(job_state& job) noexcept;
+
+  /// A waiter lends its thread to its own job. One that is `polling` will be back at once, so it
+  /// also looks for finished work on every stream, in the workers' place.
+  void assist(job_state& job, bool polling) noexcept;
+
+  /// Makes `stream` wait for an issued operation. CUDA_ERROR_NOT_READY if no event stands for it.
+  CUresult order_behind(job_state& job, position at, CUstream stream) noexcept;
+  /// Declares the device lost, naming the kernels in flight and those in `unsealed`.
+  failure_ptr declare_fault(CUresult result, const operation* unsealed);
+
+  milestone drain();
+  bool shutdown(std::chrono::nanoseconds timeout);
+  /// After shutdown. Workers that still mind abandoned work are left to end by themselves.
+  void release_workers() noexcept;
+  /// Null while it takes work.
+  [[nodiscard]] failure_ptr refusal();
+
+  /// While a worker runs code that may take any time, another minds the executor.
+  class absence {
+   public:
+    explicit absence(scheduler& from) noexcept : crew_{from.crew_} {
+      crew_.leave();
+      crew_.ensure_one();
+    }
+    absence(const absence&) = delete;
+    absence& operator=(const absence&) = delete;
+    ~absence() { crew_.join(); }
+
+   private:
+    crew& crew_;
+  };
+
+  device_state& device;
+  const executor_options options;
+  /// The most that one upload or download operation stages.
+  const std::size_t piece_bytes;
+  const ref<memory_pool> pool;
+  pacing::poll_history polls;
+
+ private:
+  class section;
+  enum class reaping : unsigned char { nothing, progress, needs_worker };
+
+  // job_flow.cpp. All need the lock.
+  void catch_up(section& locked);
+  void expire(section& locked);
+  void close(job_state& job, const failure_ptr& why, section& locked);
+  void close_all(const failure_ptr& why, section& locked);
+  void review(job_state& job, section& locked);
+  void drop_queued(job_state& job, section& locked);
+  void check_barrier(job_state& job, section& locked);
+  static void park(job_state& job, milestone blocker, section& locked);
+  void settle(job_state& job, position through, section& locked);
+  void vacate(job_state& job, section& locked);
+
+  // serving.cpp
+  void work() noexcept;
+  void serve() noexcept;
+  void begin_turn(std::optional<permit> granted, std::optional<turn>& into) noexcept;
+  void end_turn(turn& ended, section& locked);
+  reaping reap(issuer_kind by) noexcept;
+  [[nodiscard]] bool needs_attention() const noexcept;
+  bool linger() noexcept;
+  std::optional<time_point> prepare_to_sleep(std::chrono::nanoseconds quiet) noexcept;
+
+  lane& lane_of(const ticket& job) noexcept { return *lanes_[static_cast<unsigned>(*job.lane)]; }
+  void close_resources() noexcept;
+
+  // Each group below is written by different threads at different times, and read by spinning ones.
+  alignas(64) std::atomic<job_state*> inbox_{nullptr};
+  alignas(64) std::atomic<unsigned> waiter_polls_{0};
+
+  alignas(64) crew crew_;
+  /// Copies of what the lock guards.
+  std::atomic<bool> has_turns_{false};
+  std::atomic<time_point> next_deadline_{time_point::max()};
+  std::atomic<bool> refusing_{false};
+  std::atomic<bool> loss_handled_{false};
+  std::vector<std::unique_ptr<lane>> lanes_;
+
+  alignas(64) std::mutex mutex_;
+  dispatcher dispatcher_;
+  admission admission_;
+  deadlines deadlines_;
+  /// The jobs that have anything queued, in flight or to wait for. Each holds a reference.
+  boost::intrusive::list<job_state,
+                         boost::intrusive::member_hook<job_state, decltype(job_state::while_active),
+                                                       &job_state::while_active>>
+      active_;
+  failure_ptr refusal_;
+  /// Nothing more is issued.
+  bool stopped_ = false;
+
+  owned_region staging_;
+  std::vector<std::thread> workers_;
+  std::atomic<std::size_t> running_workers_{0};
+};
+
+}  // namespace gantry::detail

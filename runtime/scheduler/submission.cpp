@@ -1,0 +1,58 @@
+#include "runtime/scheduler/submission.hpp"
+
+namespace gantry::detail {
+
+void refuse_empty_job(std::source_location site) {
+  raise(errc::invalid_argument, "this job is empty: default-made or moved from{}",
+        site.line() > 0 ? ", at " + describe(site) : "");
+}
+
+ref<job_state> open_job(scheduler& on, job_options options, bool may_wait,
+                        std::source_location site) {
+  require_parent_process();
+  if (options.priority > priority::high) {
+    raise(errc::invalid_argument, "job_options::priority is {}, and must be 0 to 2, at {}",
+          static_cast<int>(options.priority), describe(site));
+  }
+  auto job = make_ref<job_state>(on.shared_from_this(), std::move(options), site);
+  job->listen();
+  on.enrol(*job, may_wait);
+  return job;
+}
+
+milestone submission::push_after(milestone other) {
+  if (const job_state* source = other.line().as_job(); source && other.wanted() == stage::done) {
+    job.ordered_after = {source->serial, other.at()};
+  }
+  const auto kept = make_ref<boxed<milestone>>(std::move(other));
+  return push(operation::make(ops::after{&kept->value}, site_, {kept.get()}));
+}
+
+// A job that has failed queues nothing more, so its futures carry the true cause instead.
+void submission::refuse_if_running() const {
+  if (job.has_failure() || job.owner->is_refusing()) return;
+  raise(errc::queue_full,
+        "{} has its max_queued_operations of {} unfinished{}. Await job::room() for space",
+        job.label(), job.owner->options.max_queued_operations,
+        site_.line() > 0 ? ", at " + describe(site_) : "");
+}
+
+void submission::refuse_unless_pinned(const memory& block) const {
+  const device_state& here = job.owner->device;
+  if (block.where == memory::place::host && &block.owner.api == &here.api) return;
+  raise(errc::invalid_argument,
+        "memory of device {} of {} cannot be used by {} on device {} of {}, at {}. Only job::copy "
+        "reaches across devices",
+        block.owner.properties.ordinal, in_quotes(block.owner.api.path), job.label(),
+        here.properties.ordinal, in_quotes(here.api.path), describe(site_));
+}
+
+void submission::await_other_allocation(const memory& block) {
+  auto& origin = static_cast<job_state&>(*block.origin);
+  const position at = block.origin_position;
+  if (origin.succeeded(at, stage::done)) return;
+  if (job.ordered_after.serial == origin.serial && job.ordered_after.at >= at) return;
+  push_after({origin, at, stage::done});
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <source_location>
+
+#include "runtime/driver/process.hpp"
+#include "runtime/scheduler/scheduler.hpp"
+
+namespace gantry::detail {
+
+[[noreturn]] void refuse_empty_job(std::source_location site);
+
+/// Throws unless there is a job, in a process that can run it.
+inline job_state& usable(job_state* job, std::source_location site) {
+  if (!job) refuse_empty_job(site);
+  require_parent_process();
+  return *job;
+}
+
+/// A new job with a place in the executor, or queued for one.
+ref<job_state> open_job(scheduler& on, job_options options, bool may_wait,
+                        std::source_location site);
+
+/// One call that adds to a job. All that can throw comes before the first push.
+class submission {
+ public:
+  submission(job_state* to, std::source_location at) : job{usable(to, at)}, site_{at} {}
+
+  /// Throws queue_full. A call that passes may queue several operations.
+  void require_room() const {
+    const position unfinished =
+        job.submitted.load(std::memory_order_relaxed) - job.reached(stage::done);
+    if (unfinished >= job.owner->options.max_queued_operations) refuse_if_running();
+  }
+
+  /// Throws invalid_argument unless the job's device can address `block`.
+  void require_local(const memory* block) const {
+    if (block && &block->owner != &job.owner->device) refuse_unless_pinned(*block);
+  }
+
+  /// Orders the job after the allocation of `block`, if that is another job's and not done yet.
+  void await_allocation(const memory* block) {
+    if (block && block->origin && block->origin.get() != &job) await_other_allocation(*block);
+  }
+
+  milestone push(operation::pointer op, stage wanted = stage::done) {
+    const position at = job.submitted.load(std::memory_order_relaxed) + 1;
+    milestone goal{job, at, wanted};  // Before the issuer can see the operation.
+    if (job.owner->is_refusing() && !job.has_failure()) job.owner->refuse_next(job);
+    if (job.has_failure()) {
+      job.refused = true;
+      return goal;
+    }
+    op->at = at;
+    job.submitted.store(at, std::memory_order_relaxed);
+    operation* node = op.release();
+    if (job.queue.push(node)) job.owner->announce(job, node);
+    return goal;
+  }
+
+  /// Takes a position, and keeps `owned` until the job gets past it or drops it.
+  milestone push_nothing(std::initializer_list<counted*> owned = {}) {
+    return push(operation::make(ops::nothing{}, site_, owned));
+  }
+  milestone push_after(milestone other);
+
+  job_state& job;
+
+ private:
+  void refuse_if_running() const;
+  void refuse_unless_pinned(const memory& block) const;
+  void await_other_allocation(const memory& block);
+
+  std::source_location site_;
+};
+
+}  // namespace gantry::detail

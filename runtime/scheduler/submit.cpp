@@ -1,0 +1,192 @@
+// Turns job's calls into operations.
+
+#include <gantry/detail/submit.hpp>
+
+#include "runtime/resources/kernel_state.hpp"
+#include "runtime/scheduler/submission.hpp"
+
+namespace gantry::detail {
+namespace {
+
+/// An upload up to this size travels in its operation's node.
+constexpr std::size_t largest_inline_upload = 4096 - sizeof(operation) - sizeof(use);
+
+/// Destroys a user's function on the device's thread, where its captures may block.
+class foreign_call_keeper final : public counted {
+ public:
+  foreign_call_keeper(device_state& device, ref<foreign_call> call)
+      : device_{device}, call_{std::make_shared<ref<foreign_call>>(std::move(call))} {}
+
+ private:
+  ~foreign_call_keeper() override { device_.release_later(std::move(call_)); }
+
+  device_state& device_;
+  std::shared_ptr<const void> call_;
+};
+
+[[noreturn]] void refuse_kernel(const job_state& job, const kernel_state* kernel,
+                                std::source_location site) {
+  if (!kernel) {
+    raise(errc::invalid_launch, "this kernel is empty: default-made or moved from, at {}",
+          describe(site));
+  }
+  raise(errc::invalid_launch, "kernel {} was loaded on device {}, and {} runs on device {}, at {}",
+        in_quotes(kernel->name), kernel->device.properties.ordinal, job.label(),
+        job.owner->device.properties.ordinal, describe(site));
+}
+
+void require_same_size(std::size_t from_bytes, std::size_t to_bytes, const copy_site& call) {
+  if (from_bytes == to_bytes) return;
+  raise(errc::size_mismatch,
+        "the source of this copy has {} elements and its destination has {}, at {}. Use slice() to "
+        "copy a part",
+        from_bytes / call.element_size, to_bytes / call.element_size, describe(call.site));
+}
+
+void require_apart(region from, region to, std::source_location site) {
+  const auto start = [&](region part) {
+    return from.block == to.block ? part.offset : part.block->address + part.offset;
+  };
+  const bool comparable = from.block == to.block || (from.block->address && to.block->address);
+  if (comparable && start(from) < start(to) + to.bytes && start(to) < start(from) + from.bytes) {
+    raise(errc::invalid_argument, "the source and destination of this copy overlap, at {}",
+          describe(site));
+  }
+}
+
+std::array<unsigned, 3> narrow(const extent& size) noexcept {
+  return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y),
+          static_cast<unsigned>(size.z)};
+}
+
+/// Pushes one operation for each piece of `whole` that fits the staging ring.
+template <class Make>
+milestone push_pieces(submission& adding, region whole, Make make) {
+  if (whole.bytes == 0) return adding.push_nothing();
+  adding.await_allocation(whole.block);
+  const std::size_t most = adding.job.owner->piece_bytes;
+  for (std::size_t start = 0;; start += most) {
+    const region piece{whole.block, whole.offset + start, std::min(most, whole.bytes - start)};
+    milestone last = adding.push(make(piece, start));
+    if (start + piece.bytes == whole.bytes) return last;
+  }
+}
+
+}  // namespace
+
+milestone submit_launch(job_state* job, const launch_request& launch) {
+  const shape& geometry = launch.geometry;
+  submission adding{job, geometry.site};
+  auto* kernel = static_cast<kernel_state*>(launch.kernel);
+  if (!kernel || &kernel->device != &job->owner->device) refuse_kernel(*job, kernel, geometry.site);
+  const bool has_threads = kernel->accepts(geometry);
+  if (!has_threads) kernel->require_empty(geometry);
+  for (const binding& each : launch.bindings) adding.require_local(each.block);
+  adding.require_room();
+
+  if (!has_threads) return adding.push_nothing();
+  for (const binding& each : launch.bindings) adding.await_allocation(each.block);
+  const ops::launch body{kernel, narrow(geometry.grid), narrow(geometry.block),
+                         static_cast<unsigned>(geometry.shared_bytes)};
+  return adding.push(
+      operation::make(body, geometry.site, {kernel}, launch.arguments, launch.bindings));
+}
+
+owned_region submit_allocation(job_state* job, const element_count& size) {
+  submission adding{job, size.site};
+  const std::size_t bytes = size.bytes();
+  if (bytes == 0) return {};
+  adding.require_room();
+  auto block = make_ref<pooled_memory>(job->owner->pool, bytes);
+  block->origin = ref<counted>::share(job);
+  block->origin_position =
+      adding.push(operation::make(ops::allocate{block.get()}, size.site, {block.get()})).at();
+  return {std::move(block), 0, bytes};
+}
+
+milestone submit_copy(job_state* job, region from, region to, const copy_site& call) {
+  submission adding{job, call.site};
+  require_same_size(from.bytes, to.bytes, call);
+  adding.require_room();
+  if (to.bytes == 0) return adding.push_nothing();
+  for (const auto& [end, other] : {std::pair{from.block, to.block}, {to.block, from.block}}) {
+    const bool peer =
+        other->where == memory::place::device && &end->owner.api == &job->owner->device.api;
+    if (!peer) adding.require_local(end);
+  }
+  require_apart(from, to, call.site);
+
+  adding.await_allocation(from.block);
+  adding.await_allocation(to.block);
+  return adding.push(
+      operation::make(ops::copy{from.block, from.offset, to}, call.site, {from.block, to.block}));
+}
+
+milestone submit_fill(job_state* job, region to, std::span<const std::byte> value,
+                      std::source_location site) {
+  submission adding{job, site};
+  adding.require_local(to.block);
+  adding.require_room();
+  if (to.bytes == 0) return adding.push_nothing();
+  adding.await_allocation(to.block);
+  return adding.push(operation::make(ops::fill{to}, site, {to.block}, value));
+}
+
+milestone submit_call(job_state* job, ref<foreign_call> call) {
+  submission adding{job, {}};
+  const std::vector<binding> arrays = call->arrays();
+  adding.require_room();
+  for (const binding& each : arrays) adding.await_allocation(each.block);
+  const ops::call body{call.get()};
+  const auto keeper = make_ref<foreign_call_keeper>(job->owner->device, std::move(call));
+  return adding.push(operation::make(body, {}, {keeper.get()}));
+}
+
+void check_upload(job_state* job, std::size_t bytes, region to, const copy_site& call) {
+  const submission adding{job, call.site};
+  require_same_size(bytes, to.bytes, call);
+  adding.require_local(to.block);
+  adding.require_room();
+}
+
+milestone submit_upload(job_state* job, std::span<const std::byte> from, counted* owner, region to,
+                        const copy_site& call) {
+  check_upload(job, from.size(), to, call);
+  submission adding{job, call.site};
+  if (!owner && from.size() <= largest_inline_upload) {
+    return push_pieces(adding, to, [&](region piece, std::size_t start) {
+      return operation::make(ops::upload{nullptr, piece}, call.site, {to.block},
+                             from.subspan(start, piece.bytes));
+    });
+  }
+  ref<boxed<std::vector<std::byte>>> copy;
+  if (!owner) {
+    try {
+      copy = make_ref<boxed<std::vector<std::byte>>>(std::vector(from.begin(), from.end()));
+    } catch (const std::bad_alloc&) {
+      refuse_host_allocation(from.size(), call.site);
+    }
+    from = copy->value;
+    owner = copy.get();
+  }
+  return push_pieces(adding, to, [&](region piece, std::size_t start) {
+    return operation::make(ops::upload{&from[start], piece}, call.site, {to.block, owner});
+  });
+}
+
+milestone submit_download(job_state* job, region from, std::span<std::byte> to, counted& owner,
+                          std::source_location site) {
+  submission adding{job, site};
+  adding.require_local(from.block);
+  adding.require_room();
+  return push_pieces(adding, from, [&](region piece, std::size_t start) {
+    return operation::make(ops::download{piece, &to[start]}, site, {from.block, &owner});
+  });
+}
+
+void refuse_host_allocation(std::size_t bytes, std::source_location site) {
+  raise(errc::out_of_memory, "the host has no {} bytes for this copy, at {}", bytes,
+        describe(site));
+}
+
+}  // namespace gantry::detail

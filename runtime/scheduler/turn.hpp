@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/scheduler/job_state.hpp"
+#include "runtime/scheduler/lane.hpp"
+
+namespace gantry::detail {
+
+/// Who is issuing. A waiter's thread is the user's, so it takes only operations that are quick.
+enum class issuer_kind : bool { worker, waiter };
+
+/// One thread's exclusive hold on a job's queue and stream, in which it issues one batch with no
+/// lock held.
+class turn {
+ public:
+  turn(job_state& whose, lane& on, operation* chain, unsigned allowance) noexcept
+      : job{whose}, where{on}, rest{chain}, allowance_{allowance} {}
+
+  /// The device's context must be current.
+  void issue(issuer_kind by) noexcept;
+
+  job_state& job;
+  lane& where;
+  batch issued;
+  /// What is still queued.
+  operation* rest;
+  /// What the rest must wait for, if anything.
+  milestone blocker;
+  /// Set if the job fails from `failed_at` on.
+  failure_ptr failure;
+  position failed_at = 0;
+
+ private:
+  [[nodiscard]] bool must_stop_before(const operation& op, issuer_kind by) const noexcept;
+  /// False if nothing of it reached the device, and it stays queued.
+  bool issue_one(operation& op);
+  bool issue_after(const operation& op, const milestone& other);
+  bool issue_call(operation& op);
+  bool wait_for_memory(const operation& op, ops::allocate& allocate);
+  void fail(const operation& op, CUresult result);
+
+  unsigned allowance_;
+};
+
+/// Where an operation that waits for `other` may leave the host: once `other` is issued, if it is
+/// on the same device, and otherwise only once it has ended. A wait on the device could not keep
+/// work from running after a fault on another device.
+milestone host_condition(const milestone& other, const device_state& device) noexcept;
+
+}  // namespace gantry::detail

@@ -1,0 +1,147 @@
+#include "runtime/scheduler/waiting.hpp"
+
+#include <condition_variable>
+
+#include "runtime/driver/process.hpp"
+#include "runtime/resources/service_thread.hpp"
+#include "runtime/scheduler/blocking_ban.hpp"
+#include "runtime/scheduler/job_state.hpp"
+#include "runtime/scheduler/scheduler.hpp"
+
+namespace gantry::detail {
+namespace {
+
+using clock = std::chrono::steady_clock;
+
+class sleeping_thread final : public waiter {
+ public:
+  bool sleep_until(clock::time_point end) {
+    std::unique_lock lock{mutex_};
+    return woken_.wait_until(lock, end, [&] { return is_woken_; });
+  }
+
+ private:
+  void wake() noexcept override {
+    const std::scoped_lock lock{mutex_};  // Held throughout: the sleeper destroys this object.
+    is_woken_ = true;
+    woken_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable woken_;
+  bool is_woken_ = false;
+};
+
+std::atomic<bool> any_completion{false};
+
+service_thread& completion_thread() {
+  static auto& thread = immortal<service_thread>("gantry-complete");
+  return thread;
+}
+
+}  // namespace
+
+void require_may_block() {
+  if (!blocking_ban::place()) return;
+  raise(errc::would_deadlock,
+        "a blocking wait {} would stop the work that it waits for. Use co_await or a callback",
+        blocking_ban::place());
+}
+
+milestone::milestone(timeline& line, position at, stage wanted) noexcept
+    : line_{&line}, at_{at}, stage_{wanted} {
+  line.retain();
+  line.observed.add(at);
+}
+
+milestone::milestone(const milestone& other) noexcept {
+  if (other) *this = {*other.line_, other.at_, other.stage_};
+}
+
+void milestone::let_go() noexcept {
+  line_->observed.remove(at_);
+  line_->release();
+}
+
+void milestone::require_usable() const {
+  if (!line_) raise(errc::invalid_argument, "this future is empty: default-made or moved from");
+  require_parent_process();
+}
+
+bool milestone::ready() const {
+  require_usable();
+  return line_->ended(at_, stage_);
+}
+
+std::exception_ptr milestone::error() const {
+  const failure_ptr why = line_->cause(at_, stage_);
+  return why ? why->to_exception() : nullptr;
+}
+
+bool milestone::wait_for(std::chrono::nanoseconds timeout) const {
+  if (ready()) return true;
+  if (timeout.count() <= 0) return false;
+  require_may_block();
+  brief_poll poll{*this, timeout > pacing::waiter_poll};
+  while (poll.next()) cpu_relax();
+  return ready() || sleep_for(*this, timeout);
+}
+
+bool milestone::subscribe(waiter& sleeper) const noexcept {
+  return line_->subscribe(sleeper, at_, stage_);
+}
+
+bool milestone::unsubscribe(waiter& sleeper) const noexcept {
+  return line_->unsubscribe(sleeper, stage_);
+}
+
+bool sleep_for(const milestone& goal, std::chrono::nanoseconds timeout) {
+  constexpr auto forever = clock::time_point::max();
+  const clock::time_point now = clock::now();
+  sleeping_thread sleeper;
+  if (!goal.subscribe(sleeper)) return true;
+  if (sleeper.sleep_until(timeout < forever - now ? now + timeout : forever)) return true;
+  return !goal.unsubscribe(sleeper) && sleeper.sleep_until(forever);
+}
+
+brief_poll::brief_poll(const milestone& goal, bool keep_on) : goal_{goal}, keep_on_{keep_on} {
+  goal.require_usable();
+}
+
+bool brief_poll::next() noexcept {
+  job_state* job = goal_.line().as_job();
+  if (!job) return false;
+  const auto ended = [&] { return job->ended(goal_.at(), goal_.wanted()); };
+  const bool first = end_ == clock::time_point{};
+  scheduler& owner = *job->owner;
+  if (first) {
+    if (ended()) return false;
+    keep_on_ = keep_on_ && owner.polls.should_poll();
+    if (keep_on_) end_ = clock::now() + pacing::waiter_poll;
+  }
+  if (!ended()) owner.assist(*job, keep_on_);
+  if (!keep_on_) return false;
+  const bool in_time = ended();
+  if (!in_time && (first || clock::now() < end_)) return true;
+  owner.polls.record(in_time);
+  return false;
+}
+
+void post_completion(ref<completion> work) noexcept {
+  any_completion = true;
+  completion_thread().post([work = std::move(work)] {
+    const blocking_ban ban{"on the completion thread"};
+    work->run();
+  });
+}
+
+void flush_completions() {
+  if (any_completion) completion_thread().flush();
+}
+
+std::exception_ptr wait_cancelled() {
+  return std::make_exception_ptr(
+      error{errc::cancelled, "this wait was cancelled, and the operation goes on"});
+}
+
+}  // namespace gantry::detail
