@@ -1,0 +1,32 @@
+find_package(benchmark CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+
+add_library(gantry_paced MODULE paced/driver.cpp paced/timing.cpp)
+set_target_properties(gantry_paced PROPERTIES
+  OUTPUT_NAME gantry-paced
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/paced
+  CXX_VISIBILITY_PRESET hidden)
+target_link_libraries(gantry_paced PRIVATE gantry_cuda_headers Threads::Threads)
+
+add_executable(gantry-bench
+  main.cpp allocations.cpp rig.cpp launch_cases.cpp request_cases.cpp scale_case.cpp)
+target_link_libraries(gantry-bench PRIVATE
+  gantry::asio gantry_cuda_headers CLI11::CLI11 nlohmann_json::nlohmann_json)
+gantry_compile_kernels(gantry-bench bench.cu)
+add_dependencies(gantry-bench gantry_paced)
+
+add_executable(gantry-bench-containers containers.cpp)
+target_link_libraries(gantry-bench-containers PRIVATE gantry::tbb Boost::headers benchmark::benchmark_main)
+
+if(GANTRY_BUILD_TESTS)
+  # Only that each case runs and prints its keys: speed is never a test.
+  foreach(case_and_key submit:allocations launch-rate:ratio round-trip:ratio idle:cpu_share
+                       fan-out:ratio priority:ratio scale:bytes_per_job)
+    string(REPLACE ":" ";" pair ${case_and_key})
+    list(GET pair 0 case)
+    list(GET pair 1 key)
+    add_test(NAME bench.${case} COMMAND gantry-bench --case ${case} --json --effort 0.01)
+    set_tests_properties(bench.${case} PROPERTIES
+      TIMEOUT 120 LABELS bench PASS_REGULAR_EXPRESSION "\"${key}\": -?[0-9]")
+  endforeach()
+endif()

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace gantry::bench {
+
+class rig;
+
+using figures = std::vector<std::pair<std::string, double>>;
+
+figures submit(rig& on);
+figures launch_rate(rig& on);
+figures round_trip(rig& on);
+figures idle(rig& on);
+figures fan_out_requests(rig& on);
+figures priority_latency(rig& on);
+figures scale(rig& on);
+
+/// What the submit case runs under callgrind.
+void submit_only(rig& on, std::size_t launches);
+
+}  // namespace gantry::bench

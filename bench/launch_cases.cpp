@@ -1,0 +1,136 @@
+// The cost of launching with no event loop, and of doing nothing.
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <ctime>
+#include <fstream>
+#include <thread>
+
+#include "bench/allocations.hpp"
+#include "bench/cases.hpp"
+#include "bench/measure.hpp"
+#include "bench/rig.hpp"
+
+namespace gantry::bench {
+namespace {
+
+constexpr std::size_t burst = 1000;
+
+void launch_in_bursts(const rig& on, job& work, std::size_t launches) {
+  for (std::size_t done = 0; done < launches; done += burst) {
+    for (std::size_t i = 0; i < burst; ++i) on.launch(work);
+    work.finished().get();
+  }
+}
+
+/// Lets the queue grow deeper than any burst will, behind a slow kernel.
+void warm_up(const rig& on, job& work) {
+  work.launch(on.busy, cover(1), 50'000'000);
+  for (std::size_t i = 0; i < 4 * burst; ++i) on.launch(work);
+  work.finished().get();
+  launch_in_bursts(on, work, 2 * burst);
+}
+
+/// All threads' instructions in a whole run of this program. Not a number without valgrind.
+double count_instructions(std::size_t launches) {
+  const std::filesystem::path file =
+      std::filesystem::temp_directory_path() / ("gantry-callgrind-" + std::to_string(getpid()));
+  std::vector<std::string> words{"valgrind",
+                                 "--quiet",
+                                 "--tool=callgrind",
+                                 "--callgrind-out-file=" + file.string(),
+                                 own_executable(),
+                                 "--submit-only",
+                                 std::to_string(launches)};
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  pid_t child = 0;
+  int status = 1;
+  if (posix_spawnp(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0) {
+    waitpid(child, &status, 0);
+  }
+  double total = NAN;
+  std::ifstream report{file};
+  for (std::string line; status == 0 && std::getline(report, line);) {
+    if (line.starts_with("totals: ")) total = std::stod(line.substr(8));
+  }
+  std::filesystem::remove(file);
+  return total;
+}
+
+double cpu_share(const std::function<void()>& during) {
+  const std::clock_t cpu = std::clock();
+  const auto start = std::chrono::steady_clock::now();
+  during();
+  return static_cast<double>(std::clock() - cpu) / CLOCKS_PER_SEC / seconds_since(start);
+}
+
+}  // namespace
+
+void submit_only(rig& on, std::size_t launches) {
+  on.charge(false);
+  executor gpu{on.device};
+  job work = gpu.make_job();
+  warm_up(on, work);
+  launch_in_bursts(on, work, launches);
+}
+
+figures submit(rig& on) {
+  on.charge(false);
+  const std::size_t launches = on.scaled(200) * burst;
+  executor gpu{on.device};
+  job work = gpu.make_job();
+  warm_up(on, work);
+
+  const std::uint64_t before = allocations();
+  const auto start = std::chrono::steady_clock::now();
+  launch_in_bursts(on, work, launches);
+  const double seconds = seconds_since(start);
+  for (std::size_t i = 0; i < burst; ++i) on.launch(work).get();
+  const auto allocated = static_cast<double>(allocations() - before);
+
+  // The difference between two runs leaves out starting up. A real driver's own would swamp it.
+  const double instructions =
+      on.is_paced() ? count_instructions(2 * launches) - count_instructions(launches) : NAN;
+  const auto count = static_cast<double>(launches);
+  return {{"allocations", allocated / (count + burst)},
+          {"instructions", instructions / count},
+          {"nanoseconds_per_launch", seconds * 1e9 / count}};
+}
+
+figures launch_rate(rig& on) {
+  const std::size_t launches = on.scaled(20'000);
+  executor gpu{on.device};
+  job work = gpu.make_job();
+  CUstream stream = on.make_bare_stream();
+  const auto bare = [&] {
+    for (std::size_t i = 0; i < launches; ++i) on.launch_bare(stream);
+    check(on.bare.synchronize(stream));
+  };
+  const auto ours = [&] {
+    for (std::size_t i = 0; i < launches; ++i) {
+      if (i % 20'000 == 0) work.room(20'000).get();
+      on.launch(work);
+    }
+    work.finished().get();
+  };
+  const comparison times{21, {bare, ours}};
+  return {{"ratio", times.ratio(0, 1)},
+          {"launches_per_second", 1e6 / times.microseconds(1, launches)},
+          {"bare_launches_per_second", 1e6 / times.microseconds(0, launches)}};
+}
+
+figures idle(rig& on) {
+  const std::chrono::nanoseconds span = std::chrono::milliseconds{on.scaled(1000)};
+  executor gpu{on.device};
+  job work = gpu.make_job();
+  on.launch(work).get();
+  return {{"cpu_share", cpu_share([&] { std::this_thread::sleep_for(span); })},
+          {"cpu_share_waiting",
+           cpu_share([&] { work.launch(on.busy, {.grid = 1, .block = 1}, span.count()).get(); })}};
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,71 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <nlohmann/json.hpp>
+
+#include <iostream>
+#include <vector>
+
+#include "bench/cases.hpp"
+#include "bench/rig.hpp"
+
+namespace {
+
+using namespace gantry::bench;
+using json = nlohmann::ordered_json;
+
+json run(rig& on, const std::string& name, figures (*measure)(rig&)) {
+  on.charge(true);
+  json report{{"case", name}, {"timing", on.kind()}, {"device", on.device.properties().name}};
+  for (const auto& [key, value] : measure(on)) report[key] = value;
+  return report;
+}
+
+void print_text(const json& report) {
+  std::cout << report["case"].get<std::string>() << " (" << report["timing"].get<std::string>()
+            << ")\n";
+  for (const auto& [key, value] : report.items()) {
+    if (value.is_number()) std::cout << "  " << key << ": " << value.get<double>() << "\n";
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) try {
+  const std::vector<std::pair<std::string, figures (*)(rig&)>> cases{
+      {"submit", submit}, {"launch-rate", launch_rate},  {"round-trip", round_trip},
+      {"idle", idle},     {"fan-out", fan_out_requests}, {"priority", priority_latency},
+      {"scale", scale}};
+
+  CLI::App app{"Gantry's benchmarks. They run on the paced driver unless GANTRY_DRIVER is set."};
+  std::string wanted;
+  bool as_json = false;
+  double effort = 1;
+  std::size_t launches = 0;
+  app.add_option("--case", wanted, "One case; all of them otherwise")->check(CLI::IsMember(cases));
+  app.add_flag("--json", as_json, "Print one JSON object for each case");
+  app.add_option("--effort", effort, "Scales the work in each case")
+      ->check(CLI::Range(0.001, 10.0));
+  app.add_option("--submit-only", launches)->group("");
+  CLI11_PARSE(app, argc, argv);
+
+  rig on{effort};
+  if (launches > 0) {
+    submit_only(on, launches);
+    return 0;
+  }
+  for (const auto& [name, measure] : cases) {
+    if (!wanted.empty() && name != wanted) continue;
+    const json report = run(on, name, measure);
+    if (as_json) {
+      std::cout << report.dump(2) << "\n";
+    } else {
+      print_text(report);
+    }
+    std::cout.flush();
+  }
+  return 0;
+} catch (const std::exception& failure) {
+  std::cerr << "gantry-bench: " << failure.what() << "\n";
+  return 1;
+}

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+namespace gantry::bench {
+
+inline double seconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+inline double percentile(std::vector<double> values, double share) {
+  const auto rank =
+      static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1) + 0.5);
+  std::ranges::nth_element(values, values.begin() + rank);
+  return values[rank];
+}
+
+/// Times several ways to do the same work, taking turns, so that a noisy moment hits them alike.
+/// A first round, which warms them up, is left out.
+class comparison {
+ public:
+  comparison(std::size_t rounds, const std::vector<std::function<void()>>& ways)
+      : seconds_(ways.size()) {
+    for (std::size_t round = 0; round <= rounds; ++round) {
+      for (std::size_t way = 0; way < ways.size(); ++way) {
+        const auto start = std::chrono::steady_clock::now();
+        ways[way]();
+        if (round > 0) seconds_[way].push_back(seconds_since(start));
+      }
+    }
+  }
+
+  /// The median time for one of `count` items.
+  [[nodiscard]] double microseconds(std::size_t way, std::size_t count) const {
+    return percentile(seconds_[way], 0.5) * 1e6 / static_cast<double>(count);
+  }
+
+  /// The median, over the rounds, of one way's time over another's.
+  [[nodiscard]] double ratio(std::size_t way, std::size_t over) const {
+    std::vector<double> ratios(seconds_[way].size());
+    std::ranges::transform(seconds_[way], seconds_[over], ratios.begin(), std::divides{});
+    return percentile(ratios, 0.5);
+  }
+
+ private:
+  std::vector<std::vector<double>> seconds_;
+};
+
+}  // namespace gantry::bench

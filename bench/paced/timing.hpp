@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <atomic>
+#include <cstdint>
+
+// The paced driver's model of time. Work is never run: it only has a moment at which it is done.
+namespace gantry::paced {
+
+using nanoseconds = std::int64_t;
+
+/// The moment at which a stream's work so far, or the work behind an event, is done.
+struct alignas(64) due_time {
+  std::atomic<nanoseconds> at{0};
+
+  [[nodiscard]] bool has_passed() const noexcept;
+};
+
+/// With `charged` false, only a kernel's own duration takes time.
+void set_costs(bool charged) noexcept;
+
+/// Spends the caller's time for one launch, and adds work of that `duration` to the stream.
+void enqueue(due_time& stream, nanoseconds duration) noexcept;
+
+/// Calls `function` on the driver's own thread when `stream`'s work so far is done.
+void call_when_done(const due_time& stream, CUhostFn function, void* data);
+
+}  // namespace gantry::paced

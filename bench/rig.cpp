@@ -1,0 +1,93 @@
+#include "bench/rig.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace gantry::bench {
+namespace {
+
+std::filesystem::path beside_bin(const char* file) {
+  return own_executable().parent_path().parent_path() / file;
+}
+
+device open_device() {
+  setenv("GANTRY_DRIVER", beside_bin("paced/libgantry-paced.so").c_str(), /*replace=*/0);
+  return {};
+}
+
+}  // namespace
+
+std::filesystem::path own_executable() {
+  return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+void check(CUresult result) {
+  if (result == CUDA_SUCCESS) return;
+  throw std::runtime_error{"a baseline's driver call gave error " + std::to_string(result)};
+}
+
+rig::rig(double effort)
+    : device{open_device()},
+      code{program::from_file(device, beside_bin("kernels/bench.ptx"))},
+      effort_{effort} {
+  void* library = dlopen(device.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  set_costs_ = reinterpret_cast<decltype(set_costs_)>(dlsym(library, "cuPacedSetCosts"));
+  const auto get_address =
+      reinterpret_cast<PFN_cuGetProcAddress_v12000>(dlsym(library, "cuGetProcAddress_v2"));
+  const auto find = [&](const char* name, int version) {
+    void* symbol = nullptr;
+    check(get_address(name, &symbol, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr));
+    return symbol;
+  };
+#define FIND(name, version) reinterpret_cast<PFN_cu##name##_v##version>(find("cu" #name, version))
+  bare = {FIND(LaunchKernel, 4000),      FIND(LaunchHostFunc, 10000),
+          FIND(StreamSynchronize, 2000), FIND(StreamCreateWithPriority, 5050),
+          FIND(MemcpyHtoDAsync, 3020),   FIND(MemcpyDtoHAsync, 3020)};
+  CUdevice handle = 0;
+  CUcontext context = nullptr;
+  CUmodule loaded = nullptr;
+  std::ostringstream ptx;
+  ptx << std::ifstream{beside_bin("kernels/bench.ptx")}.rdbuf();
+  check(FIND(DeviceGet, 2000)(&handle, 0));
+  check(FIND(DevicePrimaryCtxRetain, 7000)(&context, handle));
+  check(FIND(CtxPushCurrent, 4000)(context));
+  check(FIND(ModuleLoadDataEx, 2010)(&loaded, ptx.str().c_str(), 0, nullptr, nullptr));
+  check(FIND(ModuleGetFunction, 2000)(&bare_saxpy_, loaded, "saxpy"));
+#undef FIND
+}
+
+std::string_view rig::kind() const noexcept {
+  if (is_paced()) return "simulated";
+  return device.is_emulated() ? "emulated" : "gpu";
+}
+
+void rig::charge(bool costs) const noexcept {
+  if (set_costs_) set_costs_(costs);
+}
+
+std::size_t rig::scaled(std::size_t count) const noexcept {
+  return std::max<std::size_t>(1, static_cast<std::size_t>(static_cast<double>(count) * effort_));
+}
+
+CUstream rig::make_bare_stream() const {
+  CUstream stream = nullptr;
+  check(bare.create_stream(&stream, CU_STREAM_NON_BLOCKING, 0));
+  return stream;
+}
+
+void rig::launch_bare(CUstream stream, float* to) const {
+  float a = 2;
+  float* from = bare_x_;
+  unsigned count = elements;
+  std::array<void*, 4> arguments{&a, &from, &to, &count};
+  check(bare.launch(bare_saxpy_, 1, 1, 1, elements, 1, 1, 0, stream, arguments.data(), nullptr));
+}
+
+}  // namespace gantry::bench

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string_view>
+
+#include <gantry/gantry.hpp>
+
+namespace gantry::bench {
+
+std::filesystem::path own_executable();
+
+/// Throws unless it is a success.
+void check(CUresult result);
+
+/// The driver calls that the baselines make by hand.
+struct bare_driver {
+  PFN_cuLaunchKernel_v4000 launch;
+  PFN_cuLaunchHostFunc_v10000 launch_host_function;
+  PFN_cuStreamSynchronize_v2000 synchronize;
+  PFN_cuStreamCreateWithPriority_v5050 create_stream;
+  PFN_cuMemcpyHtoDAsync_v3020 upload;
+  PFN_cuMemcpyDtoHAsync_v3020 download;
+};
+
+/// One driver, with the same kernel loaded for Gantry and for the baselines. The device's context
+/// is current on the thread that made it.
+class rig {
+ public:
+  static constexpr unsigned elements = 256;
+
+  /// Takes the paced driver, unless GANTRY_DRIVER names another. `effort` scales every count.
+  explicit rig(double effort);
+
+  /// "simulated", "emulated" or "gpu"
+  [[nodiscard]] std::string_view kind() const noexcept;
+  [[nodiscard]] bool is_paced() const noexcept { return set_costs_ != nullptr; }
+  /// Turns the paced driver's costs off, or back on.
+  void charge(bool costs) const noexcept;
+
+  [[nodiscard]] std::size_t scaled(std::size_t count) const noexcept;
+
+  future<> launch(job& on) const { return on.launch(saxpy, cover(elements), 2.0F, x, y, elements); }
+
+  [[nodiscard]] CUstream make_bare_stream() const;
+  void launch_bare(CUstream stream) const { launch_bare(stream, bare_y_); }
+  void launch_bare(CUstream stream, float* to) const;
+
+  const gantry::device device;
+  const program code;
+  const kernel<void(float, const float*, float*, unsigned)> saxpy{code, "saxpy"};
+  const kernel<void(std::uint64_t)> busy{code, "busy"};
+  const buffer<float> x = device.allocate<float>(elements);
+  const buffer<float> y = device.allocate<float>(elements);
+  bare_driver bare{};
+
+ private:
+  double effort_;
+  CUfunction bare_saxpy_ = nullptr;
+  float* bare_x_ = x.data();
+  float* bare_y_ = y.data();
+  void (*set_costs_)(bool) = nullptr;
+};
+
+}  // namespace gantry::bench
