@@ -43,9 +43,12 @@ class job {
   template <class... Params, class... Args>
     requires(sizeof...(Args) == sizeof...(Params) && (detail::argument_for<Args, Params> && ...))
   future<> launch(const kernel<void(Params...)>& code, const shape& geometry, const Args&... args) {
-    const detail::packed_launch<Params...> packed{detail::access::state(code).get(), geometry,
-                                                  args...};
-    return wrap(detail::submit_launch(state_, packed.request()));
+    detail::loaded_kernel* loaded = detail::access::state(code).get();
+    if (!loaded || !loaded->accepts(geometry)) [[unlikely]] {
+      return wrap(detail::submit_empty_launch(state_, loaded, geometry));
+    }
+    const detail::packed_launch<Params...> packed{state_, loaded, geometry, args...};
+    return wrap(detail::submit_launch(state_, packed.request));
   }
 
   /// Uninitialised memory from the executor's pool, usable in later operations at once. Another

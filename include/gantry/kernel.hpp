@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include <gantry/detail/access.hpp>
-#include <gantry/detail/counted.hpp>
+#include <gantry/detail/loaded_kernel.hpp>
 #include <gantry/detail/signature.hpp>
 #include <gantry/device.hpp>
 #include <gantry/program.hpp>
@@ -20,11 +20,11 @@ namespace detail {
 /// Turns a __global__ function into the driver's handle. Gives the CUDA runtime's status.
 using symbol_resolver = int (*)(CUfunc_st** function, const void* symbol);
 
-ref<counted> load_kernel(const program& code, std::string_view name,
-                         std::span<const parameter> declared, std::source_location site);
-ref<counted> load_kernel(const device& device, const void* symbol, symbol_resolver resolve,
-                         std::span<const parameter> declared, std::source_location site);
-std::string_view kernel_name(const counted* kernel) noexcept;
+ref<loaded_kernel> load_kernel(const program& code, std::string_view name,
+                               std::span<const parameter> declared, std::source_location site);
+ref<loaded_kernel> load_kernel(const device& device, const void* symbol, symbol_resolver resolve,
+                               std::span<const parameter> declared, std::source_location site);
+std::string_view kernel_name(const loaded_kernel* kernel) noexcept;
 
 /// Defined only where nvcc compiles, because only there is the CUDA runtime sure to be linked.
 template <class Signature>
@@ -72,7 +72,7 @@ class kernel<void(Params...)> {
  private:
   friend detail::access;
 
-  detail::ref<detail::counted> state_;
+  detail::ref<detail::loaded_kernel> state_;
 };
 
 template <class... Params>

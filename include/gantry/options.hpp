@@ -28,7 +28,7 @@ struct executor_options {
   std::size_t workers = 0;
   /// How many of a job's operations are on the device at once: 1 to 1,024. The rest can still be
   /// cancelled or overtaken.
-  std::size_t window = 32;
+  std::size_t window = 64;
   /// Unfinished operations in one job, beyond which submitting throws queue_full.
   std::size_t max_queued_operations = 65'536;
   /// Live jobs, beyond which make_job throws queue_full. A job lives until its handle is gone and

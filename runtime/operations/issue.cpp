@@ -39,19 +39,8 @@ struct issuer {
   CUresult operator()(ops::nothing) const { return CUDA_SUCCESS; }
   CUresult operator()(ops::after) const { return CUDA_SUCCESS; }
 
-  CUresult operator()(const ops::launch& launch) const {
-    const std::span<std::byte> arguments = op.bytes();
-    for (const use& each : op.uses().subspan(1)) {  // The first is the kernel.
-      const CUdeviceptr pointer =
-          start_of(static_cast<memory*>(each.object), word_at<std::size_t>(arguments, each.place));
-      std::memcpy(&arguments[each.place], &pointer, sizeof pointer);
-    }
-    std::size_t size = arguments.size();
-    std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(),
-                               CU_LAUNCH_PARAM_BUFFER_SIZE, &size, CU_LAUNCH_PARAM_END};
-    return api.launch_kernel(launch.kernel->handle, launch.grid[0], launch.grid[1], launch.grid[2],
-                             launch.block[0], launch.block[1], launch.block[2], launch.shared_bytes,
-                             target.stream, nullptr, size > 0 ? extra.data() : nullptr);
+  CUresult operator()(ops::launch& launch) const {
+    return issue_launch(launch, op, api, target.stream);
   }
 
   CUresult operator()(const ops::allocate& allocate) const {
@@ -159,6 +148,17 @@ struct describer {
 };
 
 }  // namespace
+
+void bind_arguments(ops::launch& launch, operation& op) noexcept {
+  const std::span<std::byte> arguments = op.bytes();
+  for (const use& each : op.uses()) {
+    if (each.place == binding::bound) continue;
+    const CUdeviceptr pointer =
+        start_of(static_cast<memory*>(each.object), word_at<std::size_t>(arguments, each.place));
+    std::memcpy(&arguments[each.place], &pointer, sizeof pointer);
+  }
+  launch.binds_late = false;
+}
 
 CUresult issue(operation& op, const issue_target& target) {
   return std::visit(issuer{op, target}, op.body);

@@ -4,6 +4,7 @@
 
 #include "runtime/operations/operation.hpp"
 #include "runtime/resources/device_state.hpp"
+#include "runtime/resources/kernel_state.hpp"
 #include "runtime/resources/staging_ring.hpp"
 
 namespace gantry::detail {
@@ -21,6 +22,22 @@ inline constexpr CUresult staging_is_full = CUDA_ERROR_NOT_READY;
 /// Hands one operation to the driver. Only a foreign call throws. After a failure, part of the
 /// operation may be on the device, but a full ring or a failed allocation can be tried again.
 CUresult issue(operation& op, const issue_target& target);
+
+/// Fills in the addresses that were not known at submission.
+void bind_arguments(ops::launch& launch, operation& op) noexcept;
+
+/// The same as issue, for the hot path.
+inline CUresult issue_launch(ops::launch& launch, operation& op, const driver& api,
+                             CUstream stream) noexcept {
+  if (launch.binds_late) bind_arguments(launch, op);
+  std::size_t bytes = op.bytes().size();
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, op.bytes().data(),
+                             CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  const auto& [grid, block, shared_bytes] = launch.size;
+  return api.launch_kernel(launch.kernel->handle, grid[0], grid[1], grid[2], block[0], block[1],
+                           block[2], shared_bytes, stream, nullptr,
+                           bytes > 0 ? extra.data() : nullptr);
+}
 
 /// The host's last step, once the device has done its own.
 inline void complete(const operation& op) noexcept {

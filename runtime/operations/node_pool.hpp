@@ -1,14 +1,66 @@
 #pragma once
 
 #include <cstddef>
+#include <new>
+#include <utility>
 
 // Memory for operations. One thread allocates and another frees, so each thread keeps a small
 // magazine of nodes and trades whole magazines with a shared depot: no lock, and no allocation
 // once warm. The depot keeps at most 16 MiB in each of three sizes.
 namespace gantry::detail {
 
-void* allocate_node(std::size_t bytes);
+namespace node_pool {
+
+inline constexpr std::size_t sizes = 3;
+inline constexpr std::size_t smallest = 256;
+
+// AddressSanitizer can only see a use after free if the node is really freed.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr bool enabled = false;
+#else
+inline constexpr bool enabled = true;
+#endif
+
+struct spare {
+  spare* next;
+};
+
+/// Plain data, so that it is still usable while a thread's other objects are being destroyed.
+struct magazine {
+  spare* top;
+  /// How many more it takes. Zero before the thread's first use, and after its end.
+  std::size_t room;
+
+  void* pop() noexcept {
+    ++room;
+    spare* node = std::exchange(top, top->next);
+    __builtin_prefetch(top, 1);
+    return node;
+  }
+  void push(void* node) noexcept {
+    --room;
+    top = new (node) spare{top};
+  }
+};
+
+[[gnu::tls_model("initial-exec")]] inline thread_local constinit magazine magazines[sizes]{};
+
+void* allocate_slowly(std::size_t bytes);
+void free_slowly(void* node, std::size_t bytes) noexcept;
+
+}  // namespace node_pool
+
+inline void* allocate_node(std::size_t bytes) {
+  node_pool::magazine& local = node_pool::magazines[0];
+  return bytes <= node_pool::smallest && local.top ? local.pop()
+                                                   : node_pool::allocate_slowly(bytes);
+}
+
 /// `bytes` is what was asked for.
-void free_node(void* node, std::size_t bytes) noexcept;
+inline void free_node(void* node, std::size_t bytes) noexcept {
+  node_pool::magazine& local = node_pool::magazines[0];
+  if (bytes <= node_pool::smallest && local.room > 0) return local.push(node);
+  node_pool::free_slowly(node, bytes);
+}
 
 }  // namespace gantry::detail

@@ -36,9 +36,8 @@ struct nothing {};
 /// Its arguments are the operation's bytes.
 struct launch {
   const kernel_state* kernel;
-  std::array<unsigned, 3> grid;
-  std::array<unsigned, 3> block;
-  unsigned shared_bytes;
+  launch_size size;
+  bool binds_late;
 };
 
 struct allocate {
@@ -95,10 +94,8 @@ struct hand_over {
 
 /// Something that an operation owns until the device is done with it.
 struct use {
-  static constexpr std::size_t nowhere = SIZE_MAX;
-
   counted* object;
-  /// For a launch's memory: where its address is added into the arguments at issue.
+  /// As in a binding.
   std::size_t place;
 };
 
@@ -124,10 +121,13 @@ class operation {
     void* node = allocate_node(node_size(use_count, bytes.size()));
     pointer op{new (node) operation{body, site, use_count, bytes.size()}};
     use* next_use = op->uses().data();
-    for (counted* object : owned) *next_use++ = {object, use::nowhere};
-    for (const binding& each : bindings) *next_use++ = {each.block, each.place};
-    for (const use& each : op->uses()) each.object->retain();
-    if (!bytes.empty()) std::memcpy(op->bytes().data(), bytes.data(), bytes.size());
+    const auto add = [&](counted* object, std::size_t place) {
+      *next_use++ = {object, place};
+      object->retain();
+    };
+    for (counted* object : owned) add(object, binding::bound);
+    for (const binding& each : bindings) add(each.block, each.place);
+    if (!bytes.empty()) std::memcpy(static_cast<void*>(next_use), bytes.data(), bytes.size());
     return op;
   }
 

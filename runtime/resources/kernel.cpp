@@ -78,7 +78,7 @@ void check_signature(const kernel_state& kernel, std::span<const parameter> decl
 
 kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction function,
                            std::string called)
-    : device{on}, handle{function}, name{std::move(called)}, program_{std::move(code)} {
+    : loaded_kernel{on}, handle{function}, name{std::move(called)}, program_{std::move(code)} {
   const std::string action = "loading kernel " + in_quotes(name);
   device.check(device.api.function_load(handle), action);
   const auto attribute = [&](CUfunction_attribute which) {
@@ -86,9 +86,11 @@ kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction funct
     device.check(device.api.function_attribute(&value, which, handle), action);
     return value;
   };
+  max_grid_ = device.properties.max_grid;
+  max_block_ = device.properties.max_block;
   max_threads_ = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   static_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  max_dynamic_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  max_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 }
 
 void kernel_state::require_empty(const shape& geometry) const {
@@ -112,15 +114,15 @@ void kernel_state::require_empty(const shape& geometry) const {
     refuse("the number of threads in a block", threads,
            fmt::format("this kernel takes at most {}", max_threads_));
   }
-  if (geometry.shared_bytes > max_dynamic_shared_bytes_) {
+  if (geometry.shared_bytes > max_shared_bytes_) {
     refuse("shared_bytes", geometry.shared_bytes,
-           fmt::format("this kernel takes at most {} beside its {} static bytes",
-                       max_dynamic_shared_bytes_, static_shared_bytes_));
+           fmt::format("this kernel takes at most {} beside its {} static bytes", max_shared_bytes_,
+                       static_shared_bytes_));
   }
 }
 
-ref<counted> load_kernel(const program& code, std::string_view name,
-                         std::span<const parameter> declared, std::source_location site) {
+ref<loaded_kernel> load_kernel(const program& code, std::string_view name,
+                               std::span<const parameter> declared, std::source_location site) {
   program_state& program = state_of(code);
   device_state& device = program.device;
   const device_scope scope{device};
@@ -139,8 +141,9 @@ ref<counted> load_kernel(const program& code, std::string_view name,
   return kernel;
 }
 
-ref<counted> load_kernel(const gantry::device& on, const void* symbol, symbol_resolver resolve,
-                         std::span<const parameter> declared, std::source_location site) {
+ref<loaded_kernel> load_kernel(const gantry::device& on, const void* symbol,
+                               symbol_resolver resolve, std::span<const parameter> declared,
+                               std::source_location site) {
   device_state& device = *access::state(on);
   const device_scope scope{device};
   CUfunction function = nullptr;
@@ -158,17 +161,16 @@ ref<counted> load_kernel(const gantry::device& on, const void* symbol, symbol_re
   return kernel;
 }
 
-std::string_view kernel_name(const counted* kernel) noexcept {
+std::string_view kernel_name(const loaded_kernel* kernel) noexcept {
   if (!kernel) return {};
   return static_cast<const kernel_state*>(kernel)->name;
 }
 
-void refuse_argument(const launch_request& launch, std::size_t index, const std::string& value,
-                     std::int64_t least, std::uint64_t most) {
+void refuse_argument(const loaded_kernel* kernel, std::source_location site, std::size_t index,
+                     const std::string& value, std::int64_t least, std::uint64_t most) {
   raise(errc::invalid_launch,
         "kernel {}: argument {} is {}, and its parameter holds {} to {}, at {}",
-        in_quotes(kernel_name(launch.kernel)), index + 1, value, least, most,
-        describe(launch.geometry.site));
+        in_quotes(kernel_name(kernel)), index + 1, value, least, most, describe(site));
 }
 
 }  // namespace gantry::detail

@@ -58,6 +58,8 @@ void scheduler::announce(job_state& job, operation* chain) noexcept {
 }
 
 void scheduler::refuse_next(job_state& job) {
+  job.refused = true;
+  if (job.has_failure()) return;
   section locked{*this};
   job.fail(job.submitted + 1, refusal_, locked.woken);
 }

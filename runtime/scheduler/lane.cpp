@@ -59,9 +59,8 @@ CUresult lane::query(const batch& work) const noexcept {
 }
 
 void lane::release(batch& work, harvest& into) noexcept {
-  while (operation* op = work.first) {
-    work.first = op->next.load(std::memory_order_relaxed);
-    op->destroy();
+  for (operation* op = work.first; op;) {
+    std::exchange(op, op->next.load(std::memory_order_relaxed))->destroy();
   }
   staging.release_through(work.staging_taken);
   into.job = work.job;
@@ -80,8 +79,8 @@ harvest lane::collect(bool quick_only) noexcept {
     }
     found.left_some = quick_only && !work.quick;
     if (found.left_some) break;
-    for (const operation* op = work.first; op; op = op->next.load(std::memory_order_relaxed)) {
-      complete(*op);
+    if (work.has_downloads) {
+      for (const operation* op = work.first; op; op = op->next) complete(*op);
     }
     release(work, found);
   }

@@ -25,6 +25,7 @@ struct batch {
   position through = 0;
   /// Whether a waiter's thread may complete it.
   bool quick = true;
+  bool has_downloads = false;
   /// Null if the driver refused to record one. The stream itself is asked then.
   CUevent finished = nullptr;
   std::uint64_t staging_taken = 0;
@@ -78,8 +79,8 @@ class lane {
 
   /// Needs the reaping flag.
   template <class Visit>
-  void for_each_chain(Visit visit) const {
-    for (std::size_t i = popped_; i != pushed_; ++i) visit(slots_[i % slots_.size()].work.first);
+  void for_each_batch(Visit visit) const {
+    for (std::size_t i = popped_; i != pushed_; ++i) visit(slots_[i % slots_.size()].work);
   }
 
   /// Gives the driver's handles back. There must be no lessee, now or later.

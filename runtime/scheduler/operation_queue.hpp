@@ -21,8 +21,8 @@ class operation_queue {
     return previous == nullptr;
   }
 
-  /// Takes `head` off its chain, and returns the rest.
-  operation* pop(operation* head) noexcept {
+  /// What follows `head`. After this the producer will not touch `head`, which is the caller's.
+  operation* step(operation* head) noexcept {
     operation* rest = head->next.load(std::memory_order_acquire);
     if (!rest) {
       operation* last = head;
@@ -30,12 +30,11 @@ class operation_queue {
       // The producer is between its two steps.
       while (!(rest = head->next.load(std::memory_order_acquire))) std::this_thread::yield();
     }
-    head->next.store(nullptr, std::memory_order_relaxed);
     return rest;
   }
 
   void discard(operation* head) noexcept {
-    while (head) std::exchange(head, pop(head))->destroy();
+    while (head) std::exchange(head, step(head))->destroy();
   }
 
  private:

@@ -39,7 +39,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   [[nodiscard]] bool is_refusing() const noexcept {
     return refusing_.load(std::memory_order_relaxed);
   }
-  /// Fails the job's next position with the reason for that.
+  /// Fails the job's next position with the reason for that, unless it has failed already.
   void refuse_next(job_state& job);
   void cancel(job_state& job, const failure_ptr& why);
   void unpark(job_state& job) noexcept;
@@ -53,7 +53,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   /// Makes `stream` wait for an issued operation. CUDA_ERROR_NOT_READY if no event stands for it.
   CUresult order_behind(job_state& job, position at, CUstream stream) noexcept;
   /// Declares the device lost, naming the kernels in flight and those in `unsealed`.
-  failure_ptr declare_fault(CUresult result, const operation* unsealed);
+  failure_ptr declare_fault(CUresult result, const batch& unsealed = {});
 
   milestone drain();
   bool shutdown(std::chrono::nanoseconds timeout);

@@ -128,7 +128,7 @@ scheduler::reaping scheduler::reap(issuer_kind by) noexcept {
     }
     if (found.left_some) outcome = reaping::needs_worker;
     if (found.fault != CUDA_SUCCESS) {
-      declare_fault(found.fault, nullptr);
+      declare_fault(found.fault);
       const section locked{*this};
     }
   }
@@ -176,20 +176,21 @@ CUresult scheduler::order_behind(job_state& job, position at, CUstream stream) n
   return finished ? device.api.stream_wait_event(stream, finished, 0) : CUDA_ERROR_NOT_READY;
 }
 
-failure_ptr scheduler::declare_fault(CUresult result, const operation* unsealed) {
+failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
   if (failure_ptr loss = device.loss()) return loss;
   // The driver does not say whose fault it was, so the message names the suspects.
   constexpr std::size_t most_named = 8;
   std::set<std::string> suspects;
-  const auto note = [&](const operation* op) {
-    for (; op && suspects.size() < most_named; op = op->next.load(std::memory_order_relaxed)) {
+  const auto note = [&](const batch& work) {
+    const operation* op = work.first;
+    for (unsigned i = 0; i < work.count && suspects.size() < most_named; ++i, op = op->next) {
       if (std::holds_alternative<ops::launch>(op->body)) suspects.insert(describe(*op));
     }
   };
   note(unsealed);
   for (const auto& each : lanes_) {
     while (!each->try_begin_reaping()) std::this_thread::yield();
-    each->for_each_chain(note);
+    each->for_each_batch(note);
     each->end_reaping();
   }
   std::string circumstances = suspects.empty() ? "with no kernel of this executor in flight" : "";

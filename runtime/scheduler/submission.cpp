@@ -29,30 +29,39 @@ milestone submission::push_after(milestone other) {
 }
 
 // A job that has failed queues nothing more, so its futures carry the true cause instead.
-void submission::refuse_if_running() const {
+void submission::refuse_if_running(const job_state& job, std::source_location site) {
   if (job.has_failure() || job.owner->is_refusing()) return;
   raise(errc::queue_full,
         "{} has its max_queued_operations of {} unfinished{}. Await job::room() for space",
         job.label(), job.owner->options.max_queued_operations,
-        site_.line() > 0 ? ", at " + describe(site_) : "");
+        site.line() > 0 ? ", at " + describe(site) : "");
 }
 
-void submission::refuse_unless_pinned(const memory& block) const {
+void submission::require_local(const memory* block) const {
   const device_state& here = job.owner->device;
-  if (block.where == memory::place::host && &block.owner.api == &here.api) return;
+  if (!block || &block->owner == &here) return;
+  if (block->where == memory::place::host && &block->owner.api == &here.api) return;
   raise(errc::invalid_argument,
         "memory of device {} of {} cannot be used by {} on device {} of {}, at {}. Only job::copy "
         "reaches across devices",
-        block.owner.properties.ordinal, in_quotes(block.owner.api.path), job.label(),
+        block->owner.properties.ordinal, in_quotes(block->owner.api.path), job.label(),
         here.properties.ordinal, in_quotes(here.api.path), describe(site_));
 }
 
-void submission::await_other_allocation(const memory& block) {
+void submission::await_allocation(memory& block) {
+  if (!block.origin || block.origin.get() == &job) return;
   auto& origin = static_cast<job_state&>(*block.origin);
   const position at = block.origin_position;
-  if (origin.succeeded(at, stage::done)) return;
-  if (job.ordered_after.serial == origin.serial && job.ordered_after.at >= at) return;
-  push_after({origin, at, stage::done});
+  if (origin.succeeded(at, stage::done)) {
+    block.free_user.store(&block.owner, std::memory_order_release);
+  } else if (job.ordered_after.serial != origin.serial || job.ordered_after.at < at) {
+    push_after({origin, at, stage::done});
+  }
+}
+
+void submission::prepare(std::span<const binding> bindings) {
+  for (const binding& each : bindings) require_local(each.block);
+  for (const binding& each : bindings) await_allocation(*each.block);
 }
 
 }  // namespace gantry::detail

@@ -29,25 +29,23 @@ class submission {
   void require_room() const {
     const position unfinished =
         job.submitted.load(std::memory_order_relaxed) - job.reached(stage::done);
-    if (unfinished >= job.owner->options.max_queued_operations) refuse_if_running();
+    if (unfinished >= job.owner->options.max_queued_operations) refuse_if_running(job, site_);
   }
 
-  /// Throws invalid_argument unless the job's device can address `block`.
-  void require_local(const memory* block) const {
-    if (block && &block->owner != &job.owner->device) refuse_unless_pinned(*block);
-  }
+  /// Throws invalid_argument unless the job's device can address `block`, which may be null.
+  void require_local(const memory* block) const;
 
   /// Orders the job after the allocation of `block`, if that is another job's and not done yet.
-  void await_allocation(const memory* block) {
-    if (block && block->origin && block->origin.get() != &job) await_other_allocation(*block);
-  }
+  void await_allocation(memory& block);
+
+  /// Both, for all of a launch's memory.
+  void prepare(std::span<const binding> bindings);
 
   milestone push(operation::pointer op, stage wanted = stage::done) {
     const position at = job.submitted.load(std::memory_order_relaxed) + 1;
     milestone goal{job, at, wanted};  // Before the issuer can see the operation.
-    if (job.owner->is_refusing() && !job.has_failure()) job.owner->refuse_next(job);
-    if (job.has_failure()) {
-      job.refused = true;
+    if (job.has_failure() || job.owner->is_refusing()) [[unlikely]] {
+      job.owner->refuse_next(job);
       return goal;
     }
     op->at = at;
@@ -66,9 +64,7 @@ class submission {
   job_state& job;
 
  private:
-  void refuse_if_running() const;
-  void refuse_unless_pinned(const memory& block) const;
-  void await_other_allocation(const memory& block);
+  static void refuse_if_running(const job_state& job, std::source_location site);
 
   std::source_location site_;
 };

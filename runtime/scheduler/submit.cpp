@@ -24,14 +24,10 @@ class foreign_call_keeper final : public counted {
   std::shared_ptr<const void> call_;
 };
 
-[[noreturn]] void refuse_kernel(const job_state& job, const kernel_state* kernel,
+[[noreturn]] void refuse_kernel(const job_state& job, const kernel_state& kernel,
                                 std::source_location site) {
-  if (!kernel) {
-    raise(errc::invalid_launch, "this kernel is empty: default-made or moved from, at {}",
-          describe(site));
-  }
   raise(errc::invalid_launch, "kernel {} was loaded on device {}, and {} runs on device {}, at {}",
-        in_quotes(kernel->name), kernel->device.properties.ordinal, job.label(),
+        in_quotes(kernel.name), kernel.device.properties.ordinal, job.label(),
         job.owner->device.properties.ordinal, describe(site));
 }
 
@@ -54,16 +50,11 @@ void require_apart(region from, region to, std::source_location site) {
   }
 }
 
-std::array<unsigned, 3> narrow(const extent& size) noexcept {
-  return {static_cast<unsigned>(size.x), static_cast<unsigned>(size.y),
-          static_cast<unsigned>(size.z)};
-}
-
 /// Pushes one operation for each piece of `whole` that fits the staging ring.
 template <class Make>
 milestone push_pieces(submission& adding, region whole, Make make) {
   if (whole.bytes == 0) return adding.push_nothing();
-  adding.await_allocation(whole.block);
+  adding.await_allocation(*whole.block);
   const std::size_t most = adding.job.owner->piece_bytes;
   for (std::size_t start = 0;; start += most) {
     const region piece{whole.block, whole.offset + start, std::min(most, whole.bytes - start)};
@@ -74,22 +65,26 @@ milestone push_pieces(submission& adding, region whole, Make make) {
 
 }  // namespace
 
-milestone submit_launch(job_state* job, const launch_request& launch) {
-  const shape& geometry = launch.geometry;
-  submission adding{job, geometry.site};
+[[gnu::flatten]] milestone submit_launch(job_state* job, const launch_request& launch) {
+  submission adding{job, launch.site};
   auto* kernel = static_cast<kernel_state*>(launch.kernel);
-  if (!kernel || &kernel->device != &job->owner->device) refuse_kernel(*job, kernel, geometry.site);
-  const bool has_threads = kernel->accepts(geometry);
-  if (!has_threads) kernel->require_empty(geometry);
-  for (const binding& each : launch.bindings) adding.require_local(each.block);
+  if (&kernel->device != &job->owner->device) refuse_kernel(*job, *kernel, launch.site);
   adding.require_room();
+  if (launch.has_strangers)
+    submission{adding}.prepare(launch.bindings);  // A copy keeps `adding` in registers.
+  return adding.push(operation::make(ops::launch{kernel, launch.size, launch.binds_late},
+                                     launch.site, {kernel}, launch.arguments, launch.bindings));
+}
 
-  if (!has_threads) return adding.push_nothing();
-  for (const binding& each : launch.bindings) adding.await_allocation(each.block);
-  const ops::launch body{kernel, narrow(geometry.grid), narrow(geometry.block),
-                         static_cast<unsigned>(geometry.shared_bytes)};
-  return adding.push(
-      operation::make(body, geometry.site, {kernel}, launch.arguments, launch.bindings));
+milestone submit_empty_launch(job_state* job, const loaded_kernel* kernel, shape geometry) {
+  submission adding{job, geometry.site};
+  if (!kernel) {
+    raise(errc::invalid_launch, "this kernel is empty: default-made or moved from, at {}",
+          describe(geometry.site));
+  }
+  static_cast<const kernel_state*>(kernel)->require_empty(geometry);
+  adding.require_room();
+  return adding.push_nothing();
 }
 
 owned_region submit_allocation(job_state* job, const element_count& size) {
@@ -99,6 +94,7 @@ owned_region submit_allocation(job_state* job, const element_count& size) {
   adding.require_room();
   auto block = make_ref<pooled_memory>(job->owner->pool, bytes);
   block->origin = ref<counted>::share(job);
+  block->free_user = job;
   block->origin_position =
       adding.push(operation::make(ops::allocate{block.get()}, size.site, {block.get()})).at();
   return {std::move(block), 0, bytes};
@@ -116,8 +112,8 @@ milestone submit_copy(job_state* job, region from, region to, const copy_site& c
   }
   require_apart(from, to, call.site);
 
-  adding.await_allocation(from.block);
-  adding.await_allocation(to.block);
+  adding.await_allocation(*from.block);
+  adding.await_allocation(*to.block);
   return adding.push(
       operation::make(ops::copy{from.block, from.offset, to}, call.site, {from.block, to.block}));
 }
@@ -128,7 +124,7 @@ milestone submit_fill(job_state* job, region to, std::span<const std::byte> valu
   adding.require_local(to.block);
   adding.require_room();
   if (to.bytes == 0) return adding.push_nothing();
-  adding.await_allocation(to.block);
+  adding.await_allocation(*to.block);
   return adding.push(operation::make(ops::fill{to}, site, {to.block}, value));
 }
 
@@ -136,7 +132,7 @@ milestone submit_call(job_state* job, ref<foreign_call> call) {
   submission adding{job, {}};
   const std::vector<binding> arrays = call->arrays();
   adding.require_room();
-  for (const binding& each : arrays) adding.await_allocation(each.block);
+  for (const binding& each : arrays) adding.await_allocation(*each.block);
   const ops::call body{call.get()};
   const auto keeper = make_ref<foreign_call_keeper>(job->owner->device, std::move(call));
   return adding.push(operation::make(body, {}, {keeper.get()}));

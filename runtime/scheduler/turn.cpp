@@ -20,9 +20,9 @@ failure_ptr failure_from_exception() {
 }
 
 void prefetch(const operation* op) noexcept {
-  if (!op) return;
-  for (std::size_t offset = 0; offset < 192; offset += 64) {
-    __builtin_prefetch(reinterpret_cast<const char*>(op) + offset, 1);
+  for (std::uintptr_t offset = 0; offset < 192; offset += 64) {
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(op) + offset),
+                       1);
   }
 }
 
@@ -40,44 +40,50 @@ void turn::issue(issuer_kind by) noexcept {
   if (const CUresult result = where.open_stream(job.level, issued.stream))
     return fail(*rest, result);
 
+  const driver& api = job.owner->device.api;
+  const bool has_deadline = job.deadline.has_value();
+  issued.first = rest;
   operation* last = nullptr;
-  while (rest && !failure && !must_stop_before(*rest, by) && job.gate.claim(rest->at)) {
+  do {
     operation& op = *rest;
+    auto* launch = std::get_if<ops::launch>(&op.body);
+    if (has_deadline && std::chrono::steady_clock::now() >= *job.deadline) break;
+    if ((!launch && !may_take(op, by)) || !job.gate.claim(op.at)) break;
     prefetch(op.next.load(std::memory_order_relaxed));  // It arrives while the driver works.
-    if (!issue_one(op)) break;
-    rest = job.queue.pop(&op);
-    if (last) {
-      last->next.store(&op, std::memory_order_relaxed);
-    } else {
-      issued.first = &op;
+    if (launch) [[likely]] {
+      if (const CUresult result = issue_launch(*launch, op, api, issued.stream)) fail(op, result);
+    } else if (!issue_other(op)) {
+      break;
     }
+    rest = job.queue.step(&op);
     last = &op;
-    ++issued.count;
     issued.through = op.at;
-  }
-  if (issued.count == 0) return;
+  } while (++issued.count < allowance_ && rest && !failure &&
+           !job.observed.contains(issued.through));
+
+  if (!last) return;
+  last->next.store(nullptr, std::memory_order_relaxed);
   if (const CUresult result = where.seal(issued); is_sticky(result)) {
-    job.owner->declare_fault(result, issued.first);
+    job.owner->declare_fault(result, issued);
   }
 }
 
-bool turn::must_stop_before(const operation& op, issuer_kind by) const noexcept {
-  if (issued.count == allowance_) return true;
-  if (job.deadline && std::chrono::steady_clock::now() >= *job.deadline) return true;
-  if (issued.count > 0 && job.observed.contains(issued.through)) return true;
-  if (std::holds_alternative<ops::launch>(op.body)) return false;
+bool turn::may_take(const operation& op, issuer_kind by) const noexcept {
   // A foreign call may take any time, so what came before it gets its event first.
-  if (issued.count > 0 && std::holds_alternative<ops::call>(op.body)) return true;
-  return by == issuer_kind::waiter && !is_quick(op);
+  if (issued.count > 0 && std::holds_alternative<ops::call>(op.body)) return false;
+  return by == issuer_kind::worker || is_quick(op);
 }
 
-bool turn::issue_one(operation& op) {
+bool turn::issue_other(operation& op) {
   if (const auto* after = std::get_if<ops::after>(&op.body)) return issue_after(op, *after->other);
   if (std::holds_alternative<ops::call>(op.body)) return issue_call(op);
 
   const CUresult result = detail::issue(op, {job.owner->device, issued.stream, where.staging});
   if (result == CUDA_SUCCESS) {
-    if (std::holds_alternative<ops::download>(op.body) && !is_quick(op)) issued.quick = false;
+    if (std::holds_alternative<ops::download>(op.body)) {
+      issued.has_downloads = true;
+      issued.quick = issued.quick && is_quick(op);
+    }
     return true;
   }
   if (result == staging_is_full && !job.succeeded(op.at - 1, stage::done)) {
@@ -141,7 +147,7 @@ bool turn::wait_for_memory(const operation& op, ops::allocate& allocate) {
 void turn::fail(const operation& op, CUresult result) {
   failed_at = op.at;
   failure = is_sticky(result)
-                ? job.owner->declare_fault(result, issued.first)
+                ? job.owner->declare_fault(result, issued)
                 : job.owner->device.explain(result, describe(op) + " in " + job.label());
 }
 

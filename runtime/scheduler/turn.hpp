@@ -30,9 +30,9 @@ class turn {
   position failed_at = 0;
 
  private:
-  [[nodiscard]] bool must_stop_before(const operation& op, issuer_kind by) const noexcept;
+  [[nodiscard]] bool may_take(const operation& op, issuer_kind by) const noexcept;
   /// False if nothing of it reached the device, and it stays queued.
-  bool issue_one(operation& op);
+  bool issue_other(operation& op);
   bool issue_after(const operation& op, const milestone& other);
   bool issue_call(operation& op);
   bool wait_for_memory(const operation& op, ops::allocate& allocate);

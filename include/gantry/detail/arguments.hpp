@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include <gantry/buffer.hpp>
+#include <gantry/detail/loaded_kernel.hpp>
 #include <gantry/detail/signature.hpp>
 #include <gantry/pinned.hpp>
 #include <gantry/shape.hpp>
@@ -44,54 +46,75 @@ concept argument_for =
     (device_array<Arg> && points_into<typename array_element<Arg>::type, Param>) ||
     (!device_array<Arg> && std::is_convertible_v<const Arg&, Param> && !loses_meaning<Arg, Param>);
 
-/// A pointer argument whose address is filled in at issue. Until then, its place among the
-/// argument bytes holds the offset into the block.
+/// A pointer argument, and its place among the argument bytes.
 struct binding {
+  /// The place of an argument that holds its final address already.
+  static constexpr std::size_t bound = SIZE_MAX;
+
   memory* block;
+  /// Otherwise the bytes there hold an offset, and the block's address is added at issue.
   std::size_t place;
 };
 
 struct launch_request {
-  counted* kernel;
-  const shape& geometry;
+  loaded_kernel* kernel;
+  std::source_location site;
+  launch_size size;
+  /// Whether any binding has a place.
+  bool binds_late = false;
+  /// Whether any binding is to memory of another device or another job's allocation.
+  bool has_strangers = false;
   std::span<const std::byte> arguments;
-  std::span<const binding> bindings;
+  std::span<const binding> bindings{};
 };
 
-[[noreturn]] void refuse_argument(const launch_request& launch, std::size_t index,
-                                  const std::string& value, std::int64_t least, std::uint64_t most);
+[[noreturn]] void refuse_argument(const loaded_kernel* kernel, std::source_location site,
+                                  std::size_t index, const std::string& value, std::int64_t least,
+                                  std::uint64_t most);
 
 /// A launch's arguments, packed on the caller's stack.
 template <class... Params>
 class packed_launch {
  public:
   template <class... Args>
-  packed_launch(counted* kernel, const shape& geometry, const Args&... args)
-      : kernel_{kernel}, geometry_{geometry} {
+  packed_launch(const void* job, loaded_kernel* kernel, const shape& geometry, const Args&... args)
+      : job_{job},
+        request{.kernel = kernel,
+                .site = geometry.site,
+                .size = loaded_kernel::narrow(geometry),
+                .arguments = {bytes_.data(), layout::bytes}} {
     [[maybe_unused]] std::size_t index = 0;
-    (put<Params>(index++, args), ...);
+    std::size_t bound = 0;
+    (put<Params>(index++, bound, args), ...);
+    request.bindings = {bindings_.data(), bound};
   }
-
-  [[nodiscard]] launch_request request() const noexcept {
-    return {kernel_, geometry_, {bytes_.data(), layout::bytes}, {bindings_.data(), bound_}};
-  }
+  packed_launch(const packed_launch&) = delete;
+  packed_launch& operator=(const packed_launch&) = delete;
+  ~packed_launch() = default;
 
  private:
   using layout = signature<Params...>;
 
   template <class Param, class Arg>
-  void put(std::size_t index, const Arg& arg) {
+  void put(std::size_t index, [[maybe_unused]] std::size_t& bound, const Arg& arg) {
     const std::size_t place = layout::parameters[index].offset;
     if constexpr (device_array<Arg>) {
       const owned_region& part = access::state(arg);
-      std::memcpy(&bytes_[place], &part.offset, sizeof part.offset);
-      if (part.block) bindings_[bound_++] = {part.block.get(), place};
+      memory* block = part.block.get();
+      if (!block) return;
+      const std::uint64_t start = block->address.load(std::memory_order_acquire);
+      const std::uint64_t pointer = start + part.offset;
+      std::memcpy(&bytes_[place], &pointer, sizeof pointer);
+      bindings_[bound++] = {block, start != 0 ? binding::bound : place};
+      if (start == 0) request.binds_late = true;
+      const void* user = block->free_user.load(std::memory_order_acquire);
+      if (user != &request.kernel->device && user != job_) request.has_strangers = true;
     } else {
       if constexpr (std::is_integral_v<Param> && std::is_integral_v<Arg>) {
         constexpr auto least = +std::numeric_limits<Param>::min();
         constexpr auto most = +std::numeric_limits<Param>::max();
         if (std::cmp_less(+arg, least) || std::cmp_greater(+arg, most)) {
-          refuse_argument(request(), index, std::to_string(arg), least, most);
+          refuse_argument(request.kernel, request.site, index, std::to_string(arg), least, most);
         }
       }
       const auto value = static_cast<Param>(arg);
@@ -99,11 +122,12 @@ class packed_launch {
     }
   }
 
-  counted* kernel_;
-  const shape& geometry_;
-  std::array<std::byte, layout::bytes + 1> bytes_{};
+  const void* job_;
+  std::array<std::byte, std::max<std::size_t>(layout::bytes, 1)> bytes_{};
   std::array<binding, (std::size_t{1} + ... + std::is_pointer_v<Params>)> bindings_;
-  std::size_t bound_ = 0;
+
+ public:
+  launch_request request;
 };
 
 }  // namespace gantry::detail

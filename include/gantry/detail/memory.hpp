@@ -29,6 +29,8 @@ class memory : public counted {
   /// The job that allocates it, if any, and the position of that operation in the job.
   ref<counted> origin;
   std::uint64_t origin_position = 0;
+  /// Who can use it with no further check: any job of this device, or only this job.
+  std::atomic<const void*> free_user{&owner};
 
  protected:
   memory(device_state& device, place kind) : owner{device}, where{kind} {}

@@ -34,6 +34,8 @@ struct copy_site {
 };
 
 milestone submit_launch(job_state* job, const launch_request& launch);
+/// For a shape that the kernel does not accept. Throws invalid_launch, unless it is rightly empty.
+milestone submit_empty_launch(job_state* job, const loaded_kernel* kernel, shape geometry);
 owned_region submit_allocation(job_state* job, const element_count& size);
 milestone submit_copy(job_state* job, region from, region to, const copy_site& call);
 milestone submit_fill(job_state* job, region to, std::span<const std::byte> value,
