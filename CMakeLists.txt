@@ -17,6 +17,7 @@ add_subdirectory(runtime)
 add_subdirectory(launchers)
 
 include(cmake/components.cmake)
+include(cmake/install.cmake)
 
 if(GANTRY_BUILD_TESTS OR GANTRY_BUILD_TOOLS)
   find_package(nlohmann_json CONFIG REQUIRED)

@@ -40,15 +40,21 @@ int main(int argc, char** argv) try {
   CLI::App app{"Gantry's benchmarks. They run on the paced driver unless GANTRY_DRIVER is set."};
   std::string wanted;
   bool as_json = false;
+  bool list = false;
   double effort = 1;
   std::size_t launches = 0;
   app.add_option("--case", wanted, "One case; all of them otherwise")->check(CLI::IsMember(cases));
   app.add_flag("--json", as_json, "Print one JSON object for each case");
+  app.add_flag("--list", list, "Print the names of the cases");
   app.add_option("--effort", effort, "Scales the work in each case")
       ->check(CLI::Range(0.001, 10.0));
   app.add_option("--submit-only", launches)->group("");
   CLI11_PARSE(app, argc, argv);
 
+  if (list) {
+    for (const auto& [name, measure] : cases) std::cout << name << "\n";
+    return 0;
+  }
   rig on{effort};
   if (launches > 0) {
     submit_only(on, launches);

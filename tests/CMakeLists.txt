@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Optimising tests triples the time to build them. Those of header-only code turn it back on.
+add_compile_options(-O0)
+
 # gantry_add_test(<name> SOURCES <file>... [LIBRARIES <target>...])
 # One program, bin/<name>. CTest runs each of its cases in a process of its own.
 function(gantry_add_test name)
@@ -10,6 +13,26 @@ function(gantry_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 LABELS ${name})
 endfunction()
 
+add_library(gantry_test_isolation OBJECT support/isolation.cpp)
+target_link_libraries(gantry_test_isolation PUBLIC GTest::gtest)
+
+# What the tests of the runtime share: a device, kernels, gates and the emulator's controls.
+add_library(gantry_test_rig STATIC support/rig.cpp)
+target_link_libraries(gantry_test_rig PUBLIC gantry::gantry gantry_cuda_headers GTest::gtest)
+add_dependencies(gantry_test_rig gantry_emulator)
+gantry_compile_kernels(gantry_test_rig support/runtime_kernels.cu)
+
 add_subdirectory(ptx)
 add_subdirectory(emulator)
 add_subdirectory(driver)
+add_subdirectory(runtime)
+add_subdirectory(components)
+add_subdirectory(interop)
+if(GANTRY_BUILD_TOOLS)
+  add_subdirectory(cli)
+endif()
+
+# What CI builds with the sanitizers.
+add_custom_target(gantry-concurrency-tests)
+add_dependencies(gantry-concurrency-tests gantry-driver-tests gantry-emulator-tests
+  gantry-runtime-tests gantry-scheduler-tests gantry-asio-tests)

@@ -39,12 +39,12 @@ class executor {
   ~executor();
 
   /// Throws queue_full at the bound on live jobs, device_lost or shut_down.
-  [[nodiscard]] job make_job(job_options options = {},
+  [[nodiscard]] job make_job(const job_options& options = {},
                              std::source_location site = std::source_location::current());
 
   /// As make_job, but waits for a place, in order of priority and deadline. The deadline and the
   /// stop token end the wait, and dropping the future gives up the place.
-  [[nodiscard]] future<job> admit(job_options options = {},
+  [[nodiscard]] future<job> admit(const job_options& options = {},
                                   std::source_location site = std::source_location::current());
 
   /// Ends when all work submitted before this call has settled. New work is still taken.

@@ -6,6 +6,8 @@
 #include <stop_token>
 #include <string>
 
+#include <gantry/detail/option.hpp>
+
 namespace gantry {
 
 /// Orders the issuing on the host, and picks the CUDA stream priority. No level starves.
@@ -16,9 +18,9 @@ struct job_options {
   /// What is not issued by then fails with deadline_exceeded. Earlier deadlines go first.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   /// A stop request acts as job::cancel.
-  std::stop_token stop_token{};
+  detail::option<std::stop_token> stop_token{};
   /// Appears in error messages.
-  std::string name{};
+  detail::option<std::string> name{};
 };
 
 struct executor_options {

@@ -53,11 +53,11 @@ class job_node : public oneapi::tbb::flow::function_node<Input, Output> {
  public:
   template <std::invocable<job&, const Input&> Body>
   job_node(oneapi::tbb::flow::graph& graph, executor& gpu, std::size_t concurrency, Body body,
-           job_options options = {}, std::source_location site = std::source_location::current())
+           const job_options& options = {},
+           std::source_location site = std::source_location::current())
       : oneapi::tbb::flow::function_node<Input, Output>{
             graph, concurrency,
-            [&gpu, body = std::move(body), options = std::move(options),
-             site](const Input& input) -> Output {
+            [&gpu, body = std::move(body), options, site](const Input& input) -> Output {
               job work = this_task::get(gpu.admit(options, site));
               if constexpr (std::is_same_v<Output, oneapi::tbb::flow::continue_msg>) {
                 this_task::get(future<>{body(work, input)});

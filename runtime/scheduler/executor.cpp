@@ -65,13 +65,12 @@ executor::~executor() {
   detail::flush_completions();
 }
 
-job executor::make_job(job_options options, std::source_location site) {
-  return detail::access::make<job>(
-      detail::open_job(*state_, std::move(options), false, site).detach());
+job executor::make_job(const job_options& options, std::source_location site) {
+  return detail::access::make<job>(detail::open_job(*state_, options, false, site).detach());
 }
 
-future<job> executor::admit(job_options options, std::source_location site) {
-  detail::job_state* state = detail::open_job(*state_, std::move(options), true, site).detach();
+future<job> executor::admit(const job_options& options, std::source_location site) {
+  detail::job_state* state = detail::open_job(*state_, options, true, site).detach();
   auto result = detail::make_ref<detail::stored_result<job>>(detail::access::make<job>(state));
   return detail::access::make<future<job>>(
       detail::milestone{*state, state->submitted, detail::stage::done}, std::move(result));

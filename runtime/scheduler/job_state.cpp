@@ -10,16 +10,17 @@ std::atomic<std::uint64_t> last_serial{0};
 
 }  // namespace
 
-job_state::job_state(std::shared_ptr<scheduler> on, job_options chosen,
+job_state::job_state(std::shared_ptr<scheduler> on, const job_options& chosen,
                      std::source_location made_at)
     : ticket{chosen.priority, chosen.deadline},
       owner{std::move(on)},
-      options{std::move(chosen)},
+      options{chosen},
       site{made_at},
       serial{last_serial.fetch_add(1, std::memory_order_relaxed) + 1} {}
 
 void job_state::listen() {
-  if (options.stop_token.stop_possible()) stop_callback_.emplace(options.stop_token, on_stop{this});
+  if (options.stop_token->stop_possible())
+    stop_callback_.emplace(*options.stop_token, on_stop{this});
 }
 
 void job_state::cancel(const char* by) noexcept {
@@ -30,8 +31,8 @@ void job_state::cancel(const char* by) noexcept {
 }
 
 std::string job_state::label() const {
-  if (options.name.empty()) return "the job made at " + describe(site);
-  return fmt::format("job {} (made at {})", in_quotes(options.name), describe(site));
+  if (options.name->empty()) return "the job made at " + describe(site);
+  return fmt::format("job {} (made at {})", in_quotes(*options.name), describe(site));
 }
 
 void job_state::wake() noexcept {

@@ -20,7 +20,7 @@ class scheduler;
 /// As a waiter, it stands for the job while that is parked.
 class job_state final : public timeline, public ticket, public waiter {
  public:
-  job_state(std::shared_ptr<scheduler> on, job_options chosen, std::source_location made_at);
+  job_state(std::shared_ptr<scheduler> on, const job_options& chosen, std::source_location made_at);
 
   job_state* as_job() noexcept override { return this; }
 

@@ -7,14 +7,14 @@ void refuse_empty_job(std::source_location site) {
         site.line() > 0 ? ", at " + describe(site) : "");
 }
 
-ref<job_state> open_job(scheduler& on, job_options options, bool may_wait,
+ref<job_state> open_job(scheduler& on, const job_options& options, bool may_wait,
                         std::source_location site) {
   require_parent_process();
   if (options.priority > priority::high) {
     raise(errc::invalid_argument, "job_options::priority is {}, and must be 0 to 2, at {}",
           static_cast<int>(options.priority), describe(site));
   }
-  auto job = make_ref<job_state>(on.shared_from_this(), std::move(options), site);
+  auto job = make_ref<job_state>(on.shared_from_this(), options, site);
   job->listen();
   on.enrol(*job, may_wait);
   return job;

@@ -17,7 +17,7 @@ inline job_state& usable(job_state* job, std::source_location site) {
 }
 
 /// A new job with a place in the executor, or queued for one.
-ref<job_state> open_job(scheduler& on, job_options options, bool may_wait,
+ref<job_state> open_job(scheduler& on, const job_options& options, bool may_wait,
                         std::source_location site);
 
 /// One call that adds to a job. All that can throw comes before the first push.

@@ -1,14 +1,9 @@
-find_package(nlohmann_json REQUIRED)
-
 # What a program needs to load a driver and run the test kernels on it.
 add_library(gantry_workbench INTERFACE)
 target_link_libraries(gantry_workbench INTERFACE
   gantry_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(gantry_workbench gantry_emulator)
 gantry_compile_kernels(gantry_workbench driver_kernels.cu)
-
-add_library(gantry_test_isolation OBJECT isolation.cpp)
-target_link_libraries(gantry_test_isolation PUBLIC GTest::gtest)
 
 gantry_add_test(gantry-driver-tests
   SOURCES context_test.cpp memory_test.cpp module_test.cpp stream_test.cpp

@@ -53,7 +53,7 @@ class asio_wait final : public context_wait {
     }
     if constexpr (on_context) {
       service_ = &boost::asio::use_service<asio_service>(
-          boost::asio::query(pending_->executor, boost::asio::execution::context));
+          boost::asio::query(executor(), boost::asio::execution::context));
       if (service_->try_become_poller()) {
         if (poll_.emplace(goal).next()) return post_step();
         stop_polling();
@@ -69,12 +69,11 @@ class asio_wait final : public context_wait {
     pending(ref<result<T>> result, Handler&& then)
         : value{std::move(result)},
           handler{std::move(then)},
-          executor{boost::asio::get_associated_executor(handler)} {}
+          work{boost::asio::get_associated_executor(handler)} {}
 
     ref<result<T>> value;
     Handler handler;
-    executor_type executor;
-    std::optional<boost::asio::executor_work_guard<executor_type>> work;
+    boost::asio::executor_work_guard<executor_type> work;
   };
 
   /// If its context ends before it runs, it takes the handler with it.
@@ -93,16 +92,15 @@ class asio_wait final : public context_wait {
     ref<asio_wait> self;
   };
 
-  void post_step() {
-    const executor_type executor = pending_->executor;  // The step may run before post returns.
-    boost::asio::post(executor, step{ref<asio_wait>::share(this)});
-  }
+  /// A copy, because a step may run and end the wait before the call that posts it returns.
+  [[nodiscard]] executor_type executor() const { return pending_->work.get_executor(); }
+
+  void post_step() { boost::asio::post(executor(), step{ref<asio_wait>::share(this)}); }
 
   void resume(ref<asio_wait>& self) {
     if constexpr (on_context) {
       if (poll_ && !cancelled_ && poll_->next()) {
-        const executor_type executor = pending_->executor;
-        return boost::asio::defer(executor, step{std::move(self)});
+        return boost::asio::defer(executor(), step{std::move(self)});
       }
       stop_polling();
     }
@@ -113,7 +111,6 @@ class asio_wait final : public context_wait {
   void sleep() {
     if (goal.ready())
       return on_context ? post_step() : post_completion(ref<completion>::share(this));
-    pending_->work.emplace(pending_->executor);
     retain();
     if (on_context ? service_->sleep(*this) : goal.subscribe(*this)) {
       if (cancelled_) cancel();
@@ -137,10 +134,7 @@ class asio_wait final : public context_wait {
     }
   }
 
-  void run() override {
-    const executor_type executor = pending_->executor;
-    boost::asio::dispatch(executor, step{ref<asio_wait>::share(this)});
-  }
+  void run() override { boost::asio::dispatch(executor(), step{ref<asio_wait>::share(this)}); }
 
   void finish() {
     pending ended = std::move(*pending_);

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include <gantry/detail/counted.hpp>
+#include <gantry/shape.hpp>
+
+namespace gantry::detail {
+
+class device_state;
+
+/// A shape that is within the limits, as the driver takes it.
+struct launch_size {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+
+  friend bool operator==(const launch_size&, const launch_size&) = default;
+};
+
+/// What a launch checks at its call site, where most of a shape is constant and costs nothing.
+class loaded_kernel : public counted {
+ public:
+  /// Whether the shape is within the limits and has threads to run.
+  [[nodiscard]] bool accepts(const shape& geometry) const noexcept {
+    return within(geometry.grid, max_grid_) && within(geometry.block, max_block_) &&
+           geometry.block.x * geometry.block.y * geometry.block.z <= max_threads_ &&
+           geometry.shared_bytes <= max_shared_bytes_;
+  }
+
+  static launch_size narrow(const shape& geometry) noexcept {
+    const auto each = [](const extent& size) {
+      return std::array{static_cast<unsigned>(size.x), static_cast<unsigned>(size.y),
+                        static_cast<unsigned>(size.z)};
+    };
+    return {each(geometry.grid), each(geometry.block),
+            static_cast<unsigned>(geometry.shared_bytes)};
+  }
+
+  device_state& device;
+
+ protected:
+  explicit loaded_kernel(device_state& on) noexcept : device{on} {}
+
+  extent max_grid_;
+  extent max_block_;
+  std::int64_t max_threads_ = 0;
+  std::size_t max_shared_bytes_ = 0;
+
+ private:
+  static bool within(const extent& size, const extent& limit) noexcept {
+    const auto fits = [](std::int64_t value, std::int64_t most) {
+      return value == 1 || (value > 1 && value <= most);
+    };
+    return fits(size.x, limit.x) && fits(size.y, limit.y) && fits(size.z, limit.z);
+  }
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,207 @@
+#include "tests/support/parameters.hpp"
+#include "tests/support/rig.hpp"
+
+namespace gantry::testing {
+namespace {
+
+using Program = rig;
+using Kernel = rig;
+using Memory = rig;
+
+constexpr std::string_view header = ".version 7.0\n.target sm_75\n.address_size 64\n";
+
+std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span{text});
+}
+
+TEST_F(Program, NamesAFileThatCannotBeRead) {
+  const auto load = [&](const char* path) {
+    return [&, path] { program::from_file(device, path); };
+  };
+  EXPECT_TRUE(throws(errc::unreadable_file, load("no/such.ptx"), {"no/such.ptx", "No such file"}));
+  EXPECT_TRUE(throws(errc::unreadable_file, load("/"), {"Is a directory"}));
+  EXPECT_TRUE(throws(errc::unreadable_file, load("line\nbreak"), {"line\\x0abreak"}));
+}
+
+TEST_F(Program, GivesTheLineAndColumnOfBadSyntax) {
+  const std::string text = std::string{header} + ".visible .entry k() {\n  mov.u32 %r1 7;\n}\n";
+  EXPECT_TRUE(
+      throws(errc::invalid_ptx, [&] { program::from_ptx(device, text); }, {"line 5, column 15"}));
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, ""); }, {"line 1"}));
+}
+
+TEST_F(Program, NamesAVersionOrTargetThatIsTooNew) {
+  const auto load = [&](const char* text) {
+    return [&, text] { program::from_ptx(device, text); };
+  };
+  EXPECT_TRUE(throws(errc::invalid_ptx, load(".version 99.9\n.target sm_75\n.address_size 64\n"),
+                     {".version 99.9", "The driver (CUDA "}));
+  NEEDS_EMULATOR();
+  EXPECT_TRUE(throws(errc::invalid_ptx, load(".version 8.7\n.target sm_120\n.address_size 64\n"),
+                     {"sm_120", "sm_90"}));
+}
+
+TEST_F(Program, ReadsTextAsEditorsSaveIt) {
+  const std::string body = ".visible .entry k() {\r\n\tret; // caf\xc3\xa9\r\n}\r\n";
+  const std::string text = "\xef\xbb\xbf" + std::string{header} + body + '\0';
+  EXPECT_EQ(program::from_ptx(device, text).kernel_names(), std::vector<std::string>{"k"});
+
+  // The driver alone would stop at the NUL, and silently load half the file.
+  const std::string cut = std::string{header} + '\0' + body;
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, cut); }, {"line 4"}));
+  EXPECT_TRUE(
+      throws(errc::invalid_ptx, [&] { program::from_ptx(device, "\xff\xfe."); }, {"UTF-16"}));
+}
+
+TEST_F(Program, LoadsAFatbinFromMemoryOrAFile) {
+  const std::string image = "x" + read_file(kernel_path("runtime_kernels.fatbin"));
+  const auto misaligned = bytes_of(image).subspan(1);
+  EXPECT_EQ(program::from_image(device, misaligned).kernel_names(), code.kernel_names());
+  EXPECT_EQ(program::from_file(device, kernel_path("runtime_kernels.fatbin")).kernel_names(),
+            code.kernel_names());
+}
+
+TEST_F(Program, RefusesAnImageThatIsCutShortBeforeTheDriverReadsPastIt) {
+  for (const char* file : {"runtime_kernels.fatbin", "runtime_kernels.cubin"}) {
+    const std::string image = read_file(kernel_path(file));
+    for (const std::size_t size : {std::size_t{5}, std::size_t{70}, image.size() - 1}) {
+      EXPECT_TRUE(throws(errc::invalid_image,
+                         [&] { program::from_image(device, bytes_of(image).first(size)); },
+                         {"cut short"}))
+          << file << " at " << size;
+    }
+  }
+  EXPECT_TRUE(throws(errc::invalid_image, [&] { program::from_image(device, bytes_of(header)); },
+                     {"neither a cubin nor a fatbin"}));
+  EXPECT_TRUE(throws(errc::invalid_image, [&] { program::from_file(device, "/proc/self/exe"); },
+                     {"not a cubin"}));
+}
+
+TEST_F(Kernel, AnUnknownNameListsThoseThatAreThere) {
+  EXPECT_TRUE(throws(errc::unknown_kernel, [&] { kernel<void()>{code, "saxpi"}; },
+                     {"'saxpi'", "'saxpy'", "'append'", "program_test.cpp"}));
+  EXPECT_TRUE(throws(errc::unknown_kernel,
+                     [&] { kernel<void()>{code, std::string_view{"nothing\0x", 9}}; }));
+}
+
+TEST_F(Kernel, IsCheckedAgainstTheRealParameterList) {
+  EXPECT_TRUE(throws(errc::wrong_signature, [&] { kernel<void(float, float*)>{code, "saxpy"}; },
+                     {"'saxpy'", "takes 4 parameters", "has 2", "program_test.cpp"}));
+  EXPECT_TRUE(throws(errc::wrong_signature,
+                     [&] { kernel<void(float, const float*, float*, std::size_t)>{code, "saxpy"}; },
+                     {"4 bytes as parameter 4", "8 bytes"}));
+  EXPECT_TRUE(throws(errc::wrong_signature,
+                     [&] { kernel<void(int, const float*, float*, unsigned)>{code, "saxpy"}; },
+                     {"floating point as parameter 1"}));
+}
+
+TEST_F(Kernel, TakesManyArgumentsOfEverySize) {
+  const kernel<void(char, double, short, record, bool, aligned_pair, unsigned char, long long,
+                    float, const unsigned*, int, int, int, int, int, int, int, int, int, int, int,
+                    int, int, int, int, double*)>
+      many{code, "many"};
+  record large{.tag = 'r', .weight = 2.5};
+  large.tail[99] = 9.5F;
+  const pinned<unsigned> cell = make_cell();
+  cell[0] = 77;
+
+  executor gpu{device};
+  job work = gpu.make_job();
+  const buffer<double> out = work.allocate<double>(17);
+  work.launch(many, one_thread, 'a', 0.25, -300, large, true, aligned_pair{1, 2}, 200, -(1LL << 40),
+              1.5F, cell, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, out);
+  const std::vector<double> expected{'a', 0.25,    -300, 'r', 2.5, 9.5, 1,  1, 2,
+                                     200, -0x1p40, 1.5,  77,  0,   7,   14, 84};
+  EXPECT_EQ(work.download(out).get(), expected);
+}
+
+template <class Signature, class... Args>
+constexpr bool launches = requires(job work, kernel<Signature> code, Args... args) {
+  work.launch(code, shape{}, args...);
+};
+
+static_assert(launches<void(const float*, unsigned), buffer<float>, std::size_t>);
+static_assert(launches<void(float*, void*, int*), pinned<float>, buffer<int>, std::nullptr_t>);
+static_assert(!launches<void(float*, unsigned), buffer<float>>, "too few");
+static_assert(!launches<void(float*), buffer<double>>, "another element type");
+static_assert(!launches<void(float*), buffer<const float>>, "read-only memory");
+static_assert(!launches<void(float*), std::vector<float>>, "host memory");
+static_assert(!launches<void(unsigned), float>, "a fraction would be lost");
+static_assert(!launches<void(std::size_t), buffer<float>>, "not a number");
+
+TEST_F(Kernel, RefusesAShapePastALimitAndQueuesNothing) {
+  const kernel<void(unsigned*)> bounded{code, "bounded"};
+  executor gpu{device};
+  job work = gpu.make_job();
+  const buffer<unsigned> out = device.allocate<unsigned>(64);
+  const auto refused = [&](const shape& wrong, std::initializer_list<std::string_view> words) {
+    return throws(errc::invalid_launch, [&] { work.launch(bounded, wrong, out); }, words);
+  };
+  const std::string here = "program_test.cpp:" + std::to_string(__LINE__ + 1);
+  EXPECT_TRUE(refused({.grid = {1, 65'536}}, {"'bounded'", "grid.y is 65536", "65535", here}));
+  EXPECT_TRUE(refused({.grid = {0}}, {"grid.x is 0"}));
+  EXPECT_TRUE(refused({.grid = {-1}}, {"grid.x is -1"}));
+  EXPECT_TRUE(refused({.grid = {(1LL << 32) + 1}}, {"grid.x is 4294967297"}));
+  EXPECT_TRUE(refused({.block = {1, 0}}, {"block.y is 0"}));
+  EXPECT_TRUE(refused({.block = {1, 1, 65}}, {"block.z is 65", "64"}));
+  EXPECT_TRUE(refused({.block = {13, 5}}, {"is 65", "at most 64"}));
+  EXPECT_TRUE(
+      refused({.shared_bytes = 48 << 10}, {"shared_bytes is 49152", "48128", "1024 static"}));
+  EXPECT_TRUE(throws(errc::invalid_launch, [&] { work.launch(kernel<void()>{}, one_thread); }));
+  EXPECT_TRUE(work.finished().ready());
+
+  work.launch(bounded, {.block = 64, .shared_bytes = 256}, out);
+  EXPECT_EQ(work.download(out).get().front(), 126U);
+}
+
+TEST_F(Kernel, RefusesAnIntegerThatItsParameterCannotHold) {
+  executor gpu{device};
+  job work = gpu.make_job();
+  EXPECT_TRUE(throws(errc::invalid_launch,
+                     [&] { work.launch(append, one_thread, make_cell(), std::size_t{1} << 32); },
+                     {"'append'", "argument 2 is 4294967296", "4294967295"}));
+  EXPECT_TRUE(
+      throws(errc::invalid_launch, [&] { work.launch(append, one_thread, make_cell(), -1); }));
+}
+
+TEST_F(Kernel, CoverNeverWraps) {
+  static_assert(cover(256).grid == extent{1} && cover(257).grid == extent{2});
+  static_assert(cover(0xffff'ffffU).grid == extent{1 << 24});
+  static_assert(cover(33, 8).grid == extent{2, 1});
+  executor gpu{device};
+  job work = gpu.make_job();
+  for (const shape& wrong : {cover(SIZE_MAX), cover(1ULL << 40), cover(-5), cover(0, 1 << 20)}) {
+    EXPECT_TRUE(throws(errc::invalid_launch, [&] { work.launch(nothing, wrong); }, {"grid."}));
+  }
+}
+
+TEST_F(Kernel, CoversTwoDimensions) {
+  const kernel<void(unsigned*, unsigned, unsigned)> mark{code, "mark_cells"};
+  executor gpu{device};
+  job work = gpu.make_job();
+  const buffer<unsigned> cells = work.allocate<unsigned>(std::size_t{37} * 19);
+  work.launch(mark, cover(37, 19), cells, 37, 19);
+  const std::vector<unsigned> marked = work.download(cells).get();
+  for (unsigned i = 0; i < marked.size(); ++i) ASSERT_EQ(marked[i], i / 37 * 1000 + i % 37);
+}
+
+TEST_F(Memory, RefusesWhatCannotFitAndGoesOn) {
+  const std::size_t too_many = device.properties().memory_bytes;
+  EXPECT_TRUE(throws(errc::out_of_memory, [&] { (void)device.allocate<int>(too_many); },
+                     {std::to_string(4 * too_many), "program_test.cpp"}));
+  EXPECT_TRUE(throws(errc::out_of_memory, [&] { (void)device.allocate<int>(SIZE_MAX / 4 + 2); }));
+  EXPECT_EQ(device.allocate<int>(10).size(), 10U);
+}
+
+TEST_F(Memory, SlicesShareAndStayInside) {
+  const buffer<int> whole = device.allocate<int>(10);
+  EXPECT_EQ(whole.slice(2, 6).slice(1, 5).data(), whole.data() + 3);
+  EXPECT_TRUE(whole.slice(10, 0).empty());
+  EXPECT_TRUE(throws(errc::invalid_argument, [&] { (void)whole.slice(8, 3); },
+                     {"3 elements from offset 8", "of 10"}));
+  EXPECT_TRUE(throws(errc::invalid_argument, [&] { (void)whole.slice(2, SIZE_MAX); }));
+  EXPECT_TRUE(throws(errc::invalid_argument, [&] { buffer<int>::adopt(device, nullptr, 1, {}); }));
+}
+
+}  // namespace
+}  // namespace gantry::testing

@@ -1,0 +1,139 @@
+// Living beside other CUDA code, which plain driver calls stand for here.
+
+#include <thread>
+
+#include "tests/support/rig.hpp"
+
+namespace gantry::testing {
+namespace {
+
+struct Foreign : rig {
+  Foreign() {
+    EXPECT_EQ(DRIVER_CALL(device, cuStreamCreate)(&stream, CU_STREAM_NON_BLOCKING), CUDA_SUCCESS);
+  }
+  ~Foreign() override { DRIVER_CALL(device, cuStreamDestroy)(stream); }
+
+  CUresult set(CUstream on, unsigned* cell, unsigned value) const {
+    return DRIVER_CALL(device, cuMemsetD32Async)(reinterpret_cast<CUdeviceptr>(cell), value, 1, on);
+  }
+
+  current_context context{device};
+  CUstream stream = nullptr;
+  executor gpu{device};
+  job work = gpu.make_job();
+};
+
+TEST_F(Foreign, ACallGetsTheStreamAndPointersInOrder) {
+  const buffer<unsigned> cells = work.allocate<unsigned>(2);
+  work.fill(cells, 1);
+  work.call([&](CUstream on, unsigned* cell,
+                std::unique_ptr<unsigned> value) { return set(on, cell, *value); },
+            cells.slice(1, 1), std::make_unique<unsigned>(4));
+  work.launch(append, one_thread, cells.slice(1, 1), 2);
+  EXPECT_EQ(work.download(cells).get(), (std::vector{1U, 42U}));
+}
+
+TEST_F(Foreign, AFailingCallFailsTheRestOfItsJob) {
+  const pinned<unsigned> ran = make_cell();
+  work.call([](CUstream) { throw std::range_error{"the user's own"}; });
+  EXPECT_THROW(work.launch(count, one_thread, ran).get(), std::range_error);
+  EXPECT_TRUE(fails(errc::call_failed,
+                    gpu.make_job().call([](CUstream) { return CUDA_ERROR_INVALID_VALUE; }),
+                    {"status 1"}));
+  EXPECT_TRUE(fails(errc::call_failed, gpu.make_job().call([](CUstream) { return false; })));
+  EXPECT_NO_THROW(gpu.make_job().call([](CUstream) { return true; }).get());
+  EXPECT_EQ(ran[0], 0U);
+}
+
+TEST_F(Foreign, ACallMayNotBlockOnAFuture) {
+  const gate slow = make_gate();
+  job other = gpu.make_job();
+  const future<> pending = slow.block(other);
+  EXPECT_TRUE(
+      fails(errc::would_deadlock, work.call([&](CUstream) { pending.get(); }), {"job::call"}));
+}
+
+TEST_F(Foreign, ASlowCallHoldsUpNothingElse) {
+  std::promise<void> entered, release;
+  const future<> before = work.launch(nothing, one_thread);
+  const future<> called = work.call([&](CUstream) {
+    entered.set_value();
+    release.get_future().get();
+  });
+  const future<> behind = work.launch(nothing, one_thread);
+  entered.get_future().get();
+  before.to_std_future().get();
+  job other = gpu.make_job();
+  other.fill(other.allocate<int>(1), 0).get();
+  work.cancel();
+  EXPECT_TRUE(fails(errc::cancelled, behind));
+  release.set_value();
+  EXPECT_FALSE(status_of(called));
+}
+
+TEST_F(Foreign, AJobWaitsForAForeignStream) {
+  const buffer<unsigned> cell = device.allocate<unsigned>(1);
+  std::promise<void> release;
+  const CUhostFn hold_up = [](void* gate) {
+    static_cast<std::promise<void>*>(gate)->get_future().get();
+  };
+  ASSERT_EQ(DRIVER_CALL(device, cuLaunchHostFunc)(stream, hold_up, &release), CUDA_SUCCESS);
+  ASSERT_EQ(set(stream, cell.data(), 4), CUDA_SUCCESS);
+  work.after(stream);
+  const future<> appended = work.launch(append, one_thread, cell, 2);
+  EXPECT_FALSE(appended.wait_for(5ms));
+  release.set_value();
+  EXPECT_EQ(work.download(cell).get().front(), 42U);
+}
+
+TEST_F(Foreign, AForeignStreamWaitsForAJob) {
+  const buffer<unsigned> cell = device.allocate<unsigned>(1);
+  const gate slow = make_gate();
+  slow.block(work);
+  work.fill(cell, 1);
+  work.hand_to(stream).get();
+  ASSERT_EQ(set(stream, cell.data(), 2), CUDA_SUCCESS);
+  EXPECT_EQ(DRIVER_CALL(device, cuStreamQuery)(stream), CUDA_ERROR_NOT_READY);
+  slow.open();
+  ASSERT_EQ(DRIVER_CALL(device, cuStreamSynchronize)(stream), CUDA_SUCCESS);
+  EXPECT_EQ(work.download(cell).get().front(), 2U);
+  EXPECT_TRUE(throws(errc::invalid_argument, [&] { (void)work.hand_to(CU_STREAM_PER_THREAD); }));
+}
+
+TEST_F(Foreign, AdoptedMemoryIsGivenBackAfterItsLastUse) {
+  CUdeviceptr raw = 0;
+  ASSERT_EQ(DRIVER_CALL(device, cuMemAlloc)(&raw, sizeof(unsigned)), CUDA_SUCCESS);
+  std::promise<CUresult> freed;
+  std::future<CUresult> free_status = freed.get_future();
+  std::shared_ptr<void> owner{nullptr,
+                              [&](void*) { freed.set_value(DRIVER_CALL(device, cuMemFree)(raw)); }};
+  const gate slow = make_gate();
+  slow.block(work);
+  future<std::vector<unsigned>> result;
+  {
+    const auto cell =
+        buffer<unsigned>::adopt(device, reinterpret_cast<unsigned*>(raw), 1, std::move(owner));
+    work.fill(cell, 9);
+    result = work.download(cell);
+  }
+  EXPECT_EQ(free_status.wait_for(0s), std::future_status::timeout);
+  slow.open();
+  EXPECT_EQ(result.get().front(), 9U);
+  EXPECT_EQ(free_status.get(), CUDA_SUCCESS);
+}
+
+TEST_F(Foreign, HoldOutlastsACancel) {
+  const gate slow = make_gate();
+  auto owner = std::make_shared<int>();
+  const std::weak_ptr<int> watch = owner;
+  slow.block(work);
+  work.cancel();
+  work.hold(std::move(owner));
+  flush_releases();
+  EXPECT_FALSE(watch.expired());
+  slow.open();
+  EXPECT_TRUE(eventually([&] { return watch.expired(); }));
+}
+
+}  // namespace
+}  // namespace gantry::testing

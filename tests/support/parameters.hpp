@@ -1,0 +1,16 @@
+#pragma once
+
+// Types that the test kernels take by value.
+namespace gantry::testing {
+
+struct record {
+  char tag;
+  double weight;
+  float tail[100];
+};
+
+struct alignas(16) aligned_pair {
+  float x, y;
+};
+
+}  // namespace gantry::testing

@@ -1,0 +1,124 @@
+#include "tests/support/rig.hpp"
+
+#include <atomic>
+#include <thread>
+
+namespace gantry::testing {
+
+void* driver_symbol(const device& on, const char* name) {
+  void* symbol = dlsym(dlopen(on.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD), name);
+  if (!symbol) throw std::runtime_error{std::string{"the driver lacks "} + name};
+  return symbol;
+}
+
+bool eventually(const std::function<bool()>& holds) {
+  const auto end = std::chrono::steady_clock::now() + 30s;
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > end) return false;
+    std::this_thread::yield();
+  }
+  return true;
+}
+
+::testing::AssertionResult throws(errc code, const std::function<void()>& action,
+                                  std::initializer_list<std::string_view> words) {
+  try {
+    action();
+  } catch (const error& thrown) {
+    if (thrown.code() != code) return ::testing::AssertionFailure() << "it threw " << thrown.what();
+    for (const std::string_view word : words) {
+      if (std::string_view{thrown.what()}.find(word) != std::string_view::npos) continue;
+      return ::testing::AssertionFailure() << '"' << word << "\" is not in: " << thrown.what();
+    }
+    return ::testing::AssertionSuccess();
+  }
+  return ::testing::AssertionFailure() << "it threw nothing";
+}
+
+::testing::AssertionResult fails(errc code, const future<>& ended,
+                                 std::initializer_list<std::string_view> words) {
+  return throws(code, [&] { ended.get(); }, words);
+}
+
+std::error_code status_of(const future<>& ended) {
+  try {
+    ended.get();
+    return {};
+  } catch (const error& thrown) {
+    return thrown.code();
+  }
+}
+
+std::error_code code_of(const std::exception_ptr& failure) {
+  try {
+    if (failure) std::rethrow_exception(failure);
+    return {};
+  } catch (const error& thrown) {
+    return thrown.code();
+  }
+}
+
+gate::gate(kernel<void(unsigned*)> code, pinned<unsigned> flags)
+    : code_{std::move(code)}, flags_{std::move(flags)} {}
+
+future<> gate::block(job& work) const {
+  future<> ended = queue_on(work);
+  wait_until_entered();
+  return ended;
+}
+
+void gate::wait_until_entered() const {
+  ASSERT_TRUE(eventually([&] { return std::atomic_ref{flags_[1]}.load() != 0; }));
+}
+
+void gate::open() const {
+  std::atomic_ref{flags_[0]}.store(1);
+}
+
+rig::rig(int ordinal) : device{ordinal} {
+  std::ranges::fill(words_, 0);
+}
+
+gate rig::make_gate() {
+  return {gate_, words_.slice(std::exchange(words_used_, words_used_ + 2), 2)};
+}
+
+pinned<unsigned> rig::make_cell() {
+  return words_.slice(words_used_++, 1);
+}
+
+void rig::flush_releases() const {
+  // One release can hand the thread another, as a pool's last block does.
+  for (int round = 0; round < 4; ++round) {
+    auto marker = std::make_shared<int>();
+    const std::weak_ptr<int> watch = marker;
+    buffer<int>::adopt(device, nullptr, 0, std::move(marker));
+    ASSERT_TRUE(eventually([&] { return watch.expired(); }));
+  }
+}
+
+CUemulatorLiveHandles rig::live_handles() const {
+  CUemulatorLiveHandles handles{};
+  EXPECT_EQ(DRIVER_CALL(device, cuEmulatorGetLiveHandles)(&handles), CUDA_SUCCESS);
+  return handles;
+}
+
+std::uint64_t rig::calls_of(const char* name) const {
+  std::uint64_t calls = 0;
+  EXPECT_EQ(DRIVER_CALL(device, cuEmulatorGetCallCount)(name, &calls), CUDA_SUCCESS);
+  return calls;
+}
+
+current_context::current_context(const device& on) : device_{on} {
+  CUcontext context = nullptr;
+  EXPECT_EQ(DRIVER_CALL(on, cuDevicePrimaryCtxRetain)(&context, on.properties().ordinal),
+            CUDA_SUCCESS);
+  EXPECT_EQ(DRIVER_CALL(on, cuCtxPushCurrent)(context), CUDA_SUCCESS);
+}
+
+current_context::~current_context() {
+  CUcontext context = nullptr;
+  DRIVER_CALL(device_, cuCtxPopCurrent)(&context);
+}
+
+}  // namespace gantry::testing
