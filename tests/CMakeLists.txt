@@ -13,7 +13,7 @@ function(gantry_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 LABELS ${name})
 endfunction()
 
-add_library(gantry_test_isolation OBJECT support/isolation.cpp)
+add_library(gantry_test_isolation OBJECT support/isolation.cpp support/sanitizer_defaults.cpp)
 target_link_libraries(gantry_test_isolation PUBLIC GTest::gtest)
 
 # What the tests of the runtime share: a device, kernels, gates and the emulator's controls.
@@ -28,6 +28,7 @@ add_subdirectory(driver)
 add_subdirectory(runtime)
 add_subdirectory(components)
 add_subdirectory(interop)
+add_subdirectory(docs)
 if(GANTRY_BUILD_TOOLS)
   add_subdirectory(cli)
 endif()
