@@ -26,7 +26,7 @@ namespace gantry::testing {
 
 using namespace std::chrono_literals;
 
-inline constexpr shape one_thread{};
+constexpr shape one_thread{};
 
 void* driver_symbol(const device& on, const char* name);
 
