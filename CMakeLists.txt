@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.21)
+cmake_minimum_required(VERSION 3.25)
 project(gantry VERSION 0.1.0 DESCRIPTION "Asynchronous GPU job scheduling" LANGUAGES CXX)
 
 option(GANTRY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

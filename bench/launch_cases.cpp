@@ -1,13 +1,11 @@
-// The cost of launching with no event loop, and of doing nothing.
+// The cost of launching, with no event loop.
 
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmath>
-#include <ctime>
 #include <fstream>
-#include <thread>
 
 #include "bench/allocations.hpp"
 #include "bench/cases.hpp"
@@ -59,13 +57,6 @@ double count_instructions(std::size_t launches) {
   }
   std::filesystem::remove(file);
   return total;
-}
-
-double cpu_share(const std::function<void()>& during) {
-  const std::clock_t cpu = std::clock();
-  const auto start = std::chrono::steady_clock::now();
-  during();
-  return static_cast<double>(std::clock() - cpu) / CLOCKS_PER_SEC / seconds_since(start);
 }
 
 }  // namespace
@@ -121,16 +112,6 @@ figures launch_rate(rig& on) {
   return {{"ratio", times.ratio(0, 1)},
           {"launches_per_second", 1e6 / times.microseconds(1, launches)},
           {"bare_launches_per_second", 1e6 / times.microseconds(0, launches)}};
-}
-
-figures idle(rig& on) {
-  const std::chrono::nanoseconds span = std::chrono::milliseconds{on.scaled(1000)};
-  executor gpu{on.device};
-  job work = gpu.make_job();
-  on.launch(work).get();
-  return {{"cpu_share", cpu_share([&] { std::this_thread::sleep_for(span); })},
-          {"cpu_share_waiting",
-           cpu_share([&] { work.launch(on.busy, {.grid = 1, .block = 1}, span.count()).get(); })}};
 }
 
 }  // namespace gantry::bench

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstddef>
+#include <ctime>
 #include <functional>
 #include <vector>
 
@@ -12,9 +14,16 @@ inline double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+/// The share of one core that all of the process's threads use meanwhile.
+inline double cpu_share(const std::function<void()>& during) {
+  const std::clock_t cpu = std::clock();
+  const auto start = std::chrono::steady_clock::now();
+  during();
+  return static_cast<double>(std::clock() - cpu) / CLOCKS_PER_SEC / seconds_since(start);
+}
+
 inline double percentile(std::vector<double> values, double share) {
-  const auto rank =
-      static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size() - 1) + 0.5);
+  const auto rank = std::lround(share * static_cast<double>(values.size() - 1));
   std::ranges::nth_element(values, values.begin() + rank);
   return values[rank];
 }

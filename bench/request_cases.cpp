@@ -6,6 +6,7 @@
 #include <boost/asio/io_context.hpp>
 
 #include <memory>
+#include <thread>
 
 #include "bench/cases.hpp"
 #include "bench/measure.hpp"
@@ -153,6 +154,19 @@ figures round_trip(rig& on) {
           {"hand_written_microseconds", times.microseconds(2, count)}};
 }
 
+figures idle(rig& on) {
+  const std::chrono::nanoseconds span = std::chrono::milliseconds{on.scaled(1000)};
+  executor gpu{on.device};
+  job work = gpu.make_job();
+  on.launch(work).get();
+  const auto long_kernel = [&] { return work.launch(on.busy, {}, span.count()); };
+  return {{"cpu_share", cpu_share([&] { std::this_thread::sleep_for(span); })},
+          {"cpu_share_waiting", cpu_share([&] { long_kernel().get(); })},
+          {"cpu_share_awaiting", cpu_share([&] {
+             run_all(1, [&](auto) { return long_kernel()(asio::use_awaitable); });
+           })}};
+}
+
 figures fan_out_requests(rig& on) {
   constexpr std::size_t coroutines = 256;
   constexpr std::size_t streams = 8;
@@ -160,6 +174,7 @@ figures fan_out_requests(rig& on) {
   executor gpu{on.device, {.streams = streams}};
   executor one_worker{on.device, {.streams = streams, .workers = 1}};
   std::vector<prepared> ready;
+  ready.reserve(coroutines);
   for (std::size_t i = 0; i < coroutines; ++i) {
     ready.push_back({i < streams ? on.make_bare_stream() : ready[i % streams].stream,
                      on.device.allocate<float>(rig::elements),

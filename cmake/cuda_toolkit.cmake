@@ -1,6 +1,13 @@
 # Finds nvcc and cuda.h. CMake's own CUDA support is not used: it needs a toolkit laid out by
 # NVIDIA's installer, and the wheels that scripts/setup unpacks into .toolkit/ are not.
-find_program(GANTRY_NVCC nvcc REQUIRED
+function(gantry_check_nvcc result candidate)
+  execute_process(COMMAND ${candidate} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(NOT banner MATCHES "release ([0-9]+\\.[0-9]+)" OR CMAKE_MATCH_1 VERSION_LESS 13.0)
+    message(STATUS "Passing over ${candidate}: Gantry needs CUDA 13.0 or later")
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(GANTRY_NVCC nvcc REQUIRED VALIDATOR gantry_check_nvcc
   HINTS ENV CUDA_HOME ENV CUDA_PATH
   PATHS /usr/local/cuda ${PROJECT_SOURCE_DIR}/.toolkit/nvidia/cu13
   PATH_SUFFIXES bin)

@@ -41,3 +41,6 @@ target_link_libraries(gantry
           $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
 set_source_files_properties(driver/loader.cpp PROPERTIES COMPILE_DEFINITIONS
   "GANTRY_EMULATOR_BUILD_DIR=\"${PROJECT_BINARY_DIR}/emulator\";GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_EMULATOR_INSTALL_DIR=\"${CMAKE_INSTALL_LIBDIR}/gantry\"")
+
+# It is opened at run time, so nothing else would build it for a program that links only this.
+add_dependencies(gantry gantry_emulator)

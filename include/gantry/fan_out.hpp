@@ -23,7 +23,7 @@ future<> fan_out(job& parent, std::size_t count, const std::function<void(job&, 
 
 /// Splits the indices from 0 to `count` into one even part for each of the executor's streams, and
 /// calls `body(branch, part)` for each, here and now, with a fork of `parent`. The rest of `parent`
-/// is ordered after all the branches, and cancelling it cancels them.
+/// is ordered after all the branches, they fail if it does, and it settles only after them.
 ///
 /// If `body` or a fork throws, the branches are cancelled, and `parent` goes on once they settle.
 template <std::invocable<job&, part> Body>

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <memory>
 #include <new>
 #include <source_location>
@@ -74,6 +75,12 @@ class job {
     }
   }
 
+  template <class T>
+  future<> upload(std::initializer_list<std::type_identity_t<T>> from, const buffer<T>& to,
+                  site at = site::current()) {
+    return upload(std::span{from}, to, at);
+  }
+
   /// Shares `from`, which may be rewritten only once this future is ready.
   template <class T>
   future<> upload(const pinned<T>& from, const buffer<T>& to, site at = site::current()) {
@@ -108,11 +115,13 @@ class job {
     return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
   }
 
-  template <class T>
+  /// Throws invalid_argument for a number that T cannot hold.
+  template <class T, detail::converts_to<T> Value = T>
     requires(!std::is_const_v<T>)
-  future<> fill(const buffer<T>& to, const std::type_identity_t<T>& value,
-                site at = site::current()) {
-    return wrap(detail::submit_fill(state_, part(to), std::as_bytes(std::span{&value, 1}), at));
+  future<> fill(const buffer<T>& to, const Value& value, site at = site::current()) {
+    const T element =
+        detail::convert<T>(value, [&](const std::string& why) { detail::refuse_fill(why, at); });
+    return wrap(detail::submit_fill(state_, part(to), std::as_bytes(std::span{&element, 1}), at));
   }
 
   /// Runs `function(stream, args...)` on a worker when the job gets there, with the device's
@@ -134,7 +143,7 @@ class job {
   future<> after(CUstream_st* stream, site at = site::current());
 
   /// Makes `stream` wait for this job's operations so far. Work put into `stream` is ordered
-  /// behind them only once this future is ready, which needs no wait for the device.
+  /// behind them only once this future is ready, which is when they have all been issued.
   [[nodiscard]] future<> hand_to(CUstream_st* stream, site at = site::current());
 
   /// A new job with the same options, ordered after this one's operations so far.
@@ -154,7 +163,9 @@ class job {
   /// It fails only with shut_down, when the executor has stopped waiting for them.
   [[nodiscard]] future<> settled() const;
 
-  /// Ends when `count` more operations fit in the queue. Throws invalid_argument if they never can.
+  /// Ends when `count` more operations fit in the queue; a large copy is several. It may wait for
+  /// up to half a window more than that needs.
+  /// Throws invalid_argument if they never can.
   [[nodiscard]] future<> room(std::size_t count = 1, site at = site::current()) const;
 
  private:

@@ -17,16 +17,17 @@ struct job_options {
   gantry::priority priority = gantry::priority::normal;
   /// What is not issued by then fails with deadline_exceeded. Earlier deadlines go first.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
-  /// A stop request acts as job::cancel.
+  /// A std::stop_token. A stop request acts as job::cancel.
   detail::option<std::stop_token> stop_token{};
-  /// Appears in error messages.
+  /// A std::string, which appears in error messages.
   detail::option<std::string> name{};
 };
 
 struct executor_options {
   /// How many jobs can have work on the device at once: 1 to 256.
   std::size_t streams = 8;
-  /// Threads that issue operations: at most 64. Zero means half the cores, but 2 to 4.
+  /// Threads that issue operations: at most 64. Zero means half the cores, but 2 to 4. One more
+  /// sleeps unless all of them are inside job::call.
   std::size_t workers = 0;
   /// How many of a job's operations are on the device at once: 1 to 1,024. The rest can still be
   /// cancelled or overtaken.
@@ -36,10 +37,12 @@ struct executor_options {
   /// Live jobs, beyond which make_job throws queue_full. A job lives until its handle is gone and
   /// its work has settled.
   std::size_t max_jobs = 1'048'576;
+  /// Waits in executor::admit, beyond which it fails with queue_full.
+  std::size_t max_waiting_jobs = 65'536;
   /// Bytes that job::allocate may have out at once. Zero means all of the device's memory.
   std::size_t max_device_memory = 0;
   /// Pinned memory for copies from and to ordinary host memory, shared equally between the
-  /// streams. At least 4 KiB for each.
+  /// streams. At least 4 KiB for each, and at most 16 GiB.
   std::size_t staging_bytes = std::size_t{16} << 20;
   /// How long the destructor waits for unfinished work.
   std::chrono::milliseconds shutdown_timeout{10'000};

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <source_location>
+#include <type_traits>
 #include <utility>
 
 namespace gantry {
@@ -16,6 +17,10 @@ struct wide_count {
   constexpr wide_count(I count) noexcept
       : value{std::in_range<std::int64_t>(+count) ? static_cast<std::int64_t>(count)
                                                   : std::numeric_limits<std::int64_t>::max()} {}
+
+  template <class E>
+    requires(std::is_enum_v<E> && std::is_convertible_v<E, std::int64_t>)
+  constexpr wide_count(E count) noexcept : wide_count{+count} {}
 
   /// The blocks of `threads` that cover it. A negative count stays as it is, to be refused.
   [[nodiscard]] constexpr std::int64_t blocks_of(std::int64_t threads) const noexcept {
@@ -32,7 +37,13 @@ struct extent {
   constexpr extent(detail::wide_count width = 1, detail::wide_count height = 1,
                    detail::wide_count depth = 1) noexcept
       : x{width.value}, y{height.value}, z{depth.value} {}
-  constexpr extent(std::integral auto width) noexcept : extent{width, 1} {}
+  template <class N>
+    requires(std::is_integral_v<N> || std::is_enum_v<N>)
+  constexpr extent(N width) noexcept : extent{width, 1} {}
+  /// From CUDA's dim3, or its like.
+  template <class Dim3>
+    requires requires(const Dim3& size) { size.x + size.y + size.z; }
+  constexpr extent(const Dim3& size) noexcept : extent{size.x, size.y, size.z} {}
 
   friend constexpr bool operator==(const extent&, const extent&) = default;
 

@@ -59,6 +59,7 @@ template <class T>
 
 /// The same for a fixed list. The value is a tuple of the values that are not void, if any are.
 template <class... T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): those with values are moved on
 [[nodiscard]] auto when_all(future<T>... futures) {
   detail::milestone all = detail::join_all({detail::access::state(futures).goal...});
   if constexpr ((std::is_void_v<T> && ...)) {

@@ -1,5 +1,7 @@
 #include "runtime/driver/failure.hpp"
 
+#include "runtime/driver/process.hpp"
+
 namespace gantry {
 namespace {
 
@@ -45,8 +47,8 @@ class category final : public std::error_category {
 }  // namespace
 
 const std::error_category& error_category() noexcept {
-  static const auto* const instance = new category;  // Errors are thrown at exit too.
-  return *instance;
+  static const auto& instance = detail::immortal<category>();
+  return instance;
 }
 
 error::error(errc code, const std::string& message, int driver_code)

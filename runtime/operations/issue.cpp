@@ -28,7 +28,8 @@ Word word_at(std::span<const std::byte> bytes, std::size_t offset) noexcept {
 
 /// Whether `value` is its first `size` bytes over and over.
 bool repeats(std::span<const std::byte> value, std::size_t size) noexcept {
-  return value.size() % size == 0 && std::equal(value.begin() + size, value.end(), value.begin());
+  return value.size() % size == 0 &&
+         std::ranges::equal(value.subspan(size), value.first(value.size() - size));
 }
 
 struct issuer {

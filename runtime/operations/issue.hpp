@@ -26,17 +26,27 @@ CUresult issue(operation& op, const issue_target& target);
 /// Fills in the addresses that were not known at submission.
 void bind_arguments(ops::launch& launch, operation& op) noexcept;
 
+/// Calls `use(kernel_params, extra)` with a launch's arguments, in the form that its kernel takes.
+template <class Use>
+CUresult with_arguments(const kernel_state& kernel, std::span<std::byte> arguments, Use use) {
+  if (!kernel.takes_packed_arguments()) [[unlikely]] {
+    return use(kernel.point_into(arguments).data(), nullptr);
+  }
+  std::size_t bytes = arguments.size();
+  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, arguments.data(),
+                             CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  return use(nullptr, bytes > 0 ? extra.data() : nullptr);
+}
+
 /// The same as issue, for the hot path.
 inline CUresult issue_launch(ops::launch& launch, operation& op, const driver& api,
                              CUstream stream) noexcept {
   if (launch.binds_late) bind_arguments(launch, op);
-  std::size_t bytes = op.bytes().size();
-  std::array<void*, 5> extra{CU_LAUNCH_PARAM_BUFFER_POINTER, op.bytes().data(),
-                             CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
-  const auto& [grid, block, shared_bytes] = launch.size;
-  return api.launch_kernel(launch.kernel->handle, grid[0], grid[1], grid[2], block[0], block[1],
-                           block[2], shared_bytes, stream, nullptr,
-                           bytes > 0 ? extra.data() : nullptr);
+  return with_arguments(*launch.kernel, op.bytes(), [&](void** pointers, void** extra) {
+    const auto& [grid, block, shared_bytes] = launch.size;
+    return api.launch_kernel(launch.kernel->handle, grid[0], grid[1], grid[2], block[0], block[1],
+                             block[2], shared_bytes, stream, pointers, extra);
+  });
 }
 
 /// The host's last step, once the device has done its own.

@@ -113,6 +113,10 @@ failure_ptr device_state::declare_lost(CUresult result, std::string_view circums
 
 failure_ptr device_state::explain(CUresult result, std::string_view action) {
   if (is_sticky(result)) return declare_lost(result, fmt::format("seen while {}", action));
+  return explain_plainly(result, action);
+}
+
+failure_ptr device_state::explain_plainly(CUresult result, std::string_view action) const {
   return share({result == CUDA_ERROR_OUT_OF_MEMORY ? errc::out_of_memory : errc::driver_error,
                 fmt::format("{} gave {}", action, describe(api, result)), result});
 }

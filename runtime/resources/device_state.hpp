@@ -37,7 +37,13 @@ class device_state {
 
   /// The failure that `result` stands for. A sticky one declares the device lost.
   failure_ptr explain(CUresult result, std::string_view action);
-  /// Throws that failure, unless `result` is a success.
+  /// For a call that also involves another context, whose fault is no reason to give this one up.
+  [[nodiscard]] bool is_anothers_fault(CUresult result) const noexcept {
+    return is_sticky(result) && !is_sticky(api.stream_query(CU_STREAM_LEGACY));
+  }
+  /// As explain, but never a loss.
+  [[nodiscard]] failure_ptr explain_plainly(CUresult result, std::string_view action) const;
+  /// Throws what explain gives, unless `result` is a success.
   void check(CUresult result, std::string_view action);
 
   /// Runs a call that may block on the device's own thread, with the context current.

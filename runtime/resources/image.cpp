@@ -123,6 +123,10 @@ std::string normalise_ptx(std::string_view text, std::string_view origin) {
   std::string clean{text};
   std::ranges::replace_if(
       clean, [](char c) { return c == '\0' || static_cast<unsigned char>(c) >= 0x80; }, '`');
+  // A lone CR would not end a comment.
+  for (std::size_t i = 0; i < clean.size(); ++i) {
+    if (clean[i] == '\r' && clean[i + 1] != '\n') clean[i] = '\n';
+  }
   return clean;
 }
 

@@ -1,5 +1,7 @@
 #include <gantry/kernel.hpp>
 
+#include <algorithm>
+
 #include <gantry/detail/arguments.hpp>
 
 #include "runtime/resources/kernel_state.hpp"
@@ -22,15 +24,21 @@ std::vector<parameter> real_parameters(const kernel_state& kernel,
   }
 }
 
-/// PTX calls a pointer an integer, so only floating point can be told from the rest.
-bool kinds_clash(parameter_kind declared, parameter_kind real) {
-  if (declared == parameter_kind::other || real == parameter_kind::other) return false;
-  return (declared == parameter_kind::floating) != (real == parameter_kind::floating);
+/// PTX calls a pointer an integer, so those two cannot be told apart.
+std::string kind_name(const parameter& one) {
+  if (one.kind == parameter_kind::aggregate) return "a struct";
+  return one.kind == parameter_kind::floating ? "floating point" : "an integer or pointer";
+}
+
+bool kinds_clash(const parameter& declared, const parameter& real) {
+  const bool both_known =
+      declared.kind != parameter_kind::other && real.kind != parameter_kind::other;
+  // PTX has no scalar wider than 8 bytes.
+  return both_known && declared.size <= 8 && kind_name(declared) != kind_name(real);
 }
 
 void check_signature(const kernel_state& kernel, std::span<const parameter> declared,
-                     std::span<const parameter_kind> kinds, std::source_location site) {
-  const std::vector<parameter> real = real_parameters(kernel, kinds);
+                     std::span<const parameter> real, std::source_location site) {
   const auto refuse = [&](const std::string& difference) {
     raise(errc::wrong_signature, "kernel {} {}, at {}", in_quotes(kernel.name), difference,
           describe(site));
@@ -43,18 +51,12 @@ void check_signature(const kernel_state& kernel, std::span<const parameter> decl
     const auto differ = [&](const std::string& is, const std::string& said) {
       refuse(fmt::format("has {} as parameter {}, and the signature has {}", is, i + 1, said));
     };
-    const auto kind_name = [](const parameter& one) {
-      return one.kind == parameter_kind::floating ? "floating point" : "an integer or pointer";
-    };
     if (real[i].size != declared[i].size) {
       differ(fmt::format("{} bytes", real[i].size), fmt::format("{} bytes", declared[i].size));
     }
-    if (real[i].offset != declared[i].offset) {
-      differ(fmt::format("a value at offset {}", real[i].offset),
-             fmt::format("a type whose alignment puts it at {}", declared[i].offset));
-    }
-    if (kinds_clash(declared[i].kind, real[i].kind))
+    if (kinds_clash(declared[i], real[i])) {
       differ(kind_name(real[i]), kind_name(declared[i]));
+    }
   }
 }
 
@@ -77,8 +79,13 @@ void check_signature(const kernel_state& kernel, std::span<const parameter> decl
 }  // namespace
 
 kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction function,
-                           std::string called)
-    : loaded_kernel{on}, handle{function}, name{std::move(called)}, program_{std::move(code)} {
+                           std::string called, std::span<const parameter> declared,
+                           const ptx_facts& facts, std::source_location site)
+    : loaded_kernel{on},
+      handle{function},
+      name{std::move(called)},
+      program_{std::move(code)},
+      declared_{declared.begin(), declared.end()} {
   const std::string action = "loading kernel " + in_quotes(name);
   device.check(device.api.function_load(handle), action);
   const auto attribute = [&](CUfunction_attribute which) {
@@ -91,6 +98,21 @@ kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction funct
   max_threads_ = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   static_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
   max_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  if (facts.required_block) {
+    max_block_ = *facts.required_block;
+    min_threads_ = max_block_.x * max_block_.y * max_block_.z;
+  }
+
+  const std::vector<parameter> real = real_parameters(*this, facts.parameter_kinds);
+  check_signature(*this, declared, real, site);
+  realigned_ = !std::ranges::equal(real, declared, {}, &parameter::offset, &parameter::offset);
+}
+
+std::vector<void*> kernel_state::point_into(std::span<std::byte> arguments) const {
+  std::vector<void*> pointers;
+  pointers.reserve(declared_.size());
+  for (const parameter& each : declared_) pointers.push_back(&arguments[each.offset]);
+  return pointers;
 }
 
 void kernel_state::require_empty(const shape& geometry) const {
@@ -98,17 +120,25 @@ void kernel_state::require_empty(const shape& geometry) const {
     raise(errc::invalid_launch, "kernel {}: {} is {}, and {}, at {}", in_quotes(name), field, value,
           limit, describe(geometry.site));
   };
-  const auto check = [&](std::string_view what, const extent& size, std::int64_t least,
-                         const extent& most) {
+  const auto check = [&](std::string_view what, const extent& size, const extent& most) {
     for (const auto& [axis, member] :
          {std::pair{'x', &extent::x}, std::pair{'y', &extent::y}, std::pair{'z', &extent::z}}) {
-      if (size.*member >= least && size.*member <= most.*member) continue;
+      if (size.*member >= 1 && size.*member <= most.*member) continue;
       refuse(fmt::format("{}.{}", what, axis), size.*member,
              fmt::format("the device takes 1 to {}", most.*member));
     }
   };
-  check("grid", geometry.grid, geometry.may_be_empty ? 0 : 1, device.properties.max_grid);
-  check("block", geometry.block, 1, device.properties.max_block);
+  const extent& grid = geometry.grid;
+  if (!geometry.may_be_empty || std::min({grid.x, grid.y, grid.z}) != 0) {
+    check("grid", grid, device.properties.max_grid);
+  }
+  check("block", geometry.block, device.properties.max_block);
+  if (min_threads_ > 0 && geometry.block != max_block_) {
+    const auto spell = [](const extent& size) {
+      return fmt::format("{} x {} x {}", size.x, size.y, size.z);
+    };
+    refuse("block", spell(geometry.block), "this kernel takes only " + spell(max_block_));
+  }
   const std::int64_t threads = geometry.block.x * geometry.block.y * geometry.block.z;
   if (threads > max_threads_) {
     refuse("the number of threads in a block", threads,
@@ -133,12 +163,10 @@ ref<loaded_kernel> load_kernel(const program& code, std::string_view name,
   if (result == CUDA_ERROR_NOT_FOUND) refuse_name(program, called, site);
   device.check(result, "finding kernel " + in_quotes(name));
 
-  auto kernel = make_ref<kernel_state>(device, ref<counted>::share(&program), function, called);
-  std::span<const parameter_kind> kinds;
-  const auto known = program.parameter_kinds.find(name);
-  if (known != program.parameter_kinds.end()) kinds = known->second;
-  check_signature(*kernel, declared, kinds, site);
-  return kernel;
+  const auto known = program.kernel_facts.find(name);
+  return make_ref<kernel_state>(device, ref<counted>::share(&program), function, called, declared,
+                                known != program.kernel_facts.end() ? known->second : ptx_facts{},
+                                site);
 }
 
 ref<loaded_kernel> load_kernel(const gantry::device& on, const void* symbol,
@@ -156,9 +184,8 @@ ref<loaded_kernel> load_kernel(const gantry::device& on, const void* symbol,
   }
   const char* name = nullptr;
   device.check(device.api.function_name(&name, function), "naming a __global__ function");
-  auto kernel = make_ref<kernel_state>(device, ref<counted>{}, function, name);
-  check_signature(*kernel, declared, {}, site);
-  return kernel;
+  return make_ref<kernel_state>(device, ref<counted>{}, function, name, declared, ptx_facts{},
+                                site);
 }
 
 std::string_view kernel_name(const loaded_kernel* kernel) noexcept {
@@ -167,10 +194,9 @@ std::string_view kernel_name(const loaded_kernel* kernel) noexcept {
 }
 
 void refuse_argument(const loaded_kernel* kernel, std::source_location site, std::size_t index,
-                     const std::string& value, std::int64_t least, std::uint64_t most) {
-  raise(errc::invalid_launch,
-        "kernel {}: argument {} is {}, and its parameter holds {} to {}, at {}",
-        in_quotes(kernel_name(kernel)), index + 1, value, least, most, describe(site));
+                     const std::string& why) {
+  raise(errc::invalid_launch, "kernel {}: argument {} is {}, at {}", in_quotes(kernel_name(kernel)),
+        index + 1, why, describe(site));
 }
 
 }  // namespace gantry::detail

@@ -50,7 +50,7 @@ bool blames_the_code(CUresult code) {
 
 parameter_kind kind_in_ptx(const ptx::variable& declared) {
   using enum ptx::scalar_type;
-  if (!declared.dimensions.empty() || declared.vector_width != 1) return parameter_kind::other;
+  if (!declared.dimensions.empty() || declared.vector_width != 1) return parameter_kind::aggregate;
   switch (declared.type) {
     case f32:
     case f64: return parameter_kind::floating;
@@ -66,6 +66,16 @@ parameter_kind kind_in_ptx(const ptx::variable& declared) {
   }
 }
 
+ptx_facts facts_of(const ptx::function& kernel) {
+  ptx_facts facts;
+  std::ranges::transform(kernel.parameters, std::back_inserter(facts.parameter_kinds), kind_in_ptx);
+  if (std::vector<std::uint64_t> block = kernel.directive_values("reqntid"); !block.empty()) {
+    block.resize(3, 1);
+    facts.required_block = extent{block[0], block[1], block[2]};
+  }
+  return facts;
+}
+
 /// The driver is the judge of PTX. Gantry's parser only adds what the driver does not say.
 ref<counted> load_ptx(device_state& device, std::string_view text, std::string origin) {
   auto program = make_ref<program_state>(device, std::move(origin));
@@ -77,9 +87,7 @@ ref<counted> load_ptx(device_state& device, std::string_view text, std::string o
     finding = fmt::format(" (.version {}.{}, .target {}) was refused", unit.version.major,
                           unit.version.minor, unit.target);
     for (const ptx::function* kernel : unit.kernels()) {
-      std::ranges::transform(kernel->parameters,
-                             std::back_inserter(program->parameter_kinds[kernel->name]),
-                             kind_in_ptx);
+      program->kernel_facts[kernel->name] = facts_of(*kernel);
     }
   } catch (const ptx::parse_error& syntax) {
     finding = fmt::format(", {}", syntax.what());

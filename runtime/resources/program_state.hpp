@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,12 @@
 #include "runtime/resources/device_state.hpp"
 
 namespace gantry::detail {
+
+/// What PTX says about a kernel, and the driver does not.
+struct ptx_facts {
+  std::vector<parameter_kind> parameter_kinds;
+  std::optional<extent> required_block;
+};
 
 /// A loaded module.
 class program_state final : public counted {
@@ -25,8 +32,7 @@ class program_state final : public counted {
   /// For messages: a quoted path, or what kind of thing it was loaded from.
   const std::string origin;
   CUmodule handle = nullptr;
-  /// The driver knows parameters by size alone. PTX often says more.
-  std::map<std::string, std::vector<parameter_kind>, std::less<>> parameter_kinds;
+  std::map<std::string, ptx_facts, std::less<>> kernel_facts;
 
  private:
   ~program_state() override;

@@ -18,6 +18,8 @@ class admission {
     return true;
   }
 
+  [[nodiscard]] std::size_t waiting() const noexcept { return queue_.size(); }
+
   void enqueue(ticket& job) noexcept {
     job.place = ticket::queued::for_admission;
     queue_.push(job);

@@ -13,7 +13,8 @@ namespace gantry::detail {
 /// The waker counts the worker that it wakes, so a burst of submissions makes one system call.
 class crew {
  public:
-  explicit crew(unsigned size) noexcept : size_{size}, alert_{size} {}
+  /// Of `threads`, which all start awake, `size` are ever recruited at once.
+  crew(unsigned size, unsigned threads) noexcept : size_{size}, alert_{threads} {}
 
   void ensure_one() noexcept { wake_if_below(1); }
   /// Wakes one more, if any is left.

@@ -74,7 +74,7 @@ std::optional<permit> dispatcher::begin_turn(ticket& job) noexcept {
     return std::nullopt;
   }
   job.in_turn = true;
-  return permit{&job, most};
+  return permit{&job, most, !free_.empty()};
 }
 
 void dispatcher::place(ticket& job) noexcept {

@@ -11,6 +11,8 @@ namespace gantry::detail {
 struct permit {
   ticket* job;
   unsigned allowance;
+  /// Only while a lane is free: jobs that merely wait must not keep all others off the device.
+  bool may_wait_on_device;
 };
 
 /// Decides which job gets a stream, and whose operations are issued next. It has no threads, clock

@@ -18,7 +18,6 @@ std::size_t usable_cores() {
 }
 
 executor_options checked(executor_options options, const device_properties& device) {
-  // Two at least, so that one can mind the executor while the other is inside job::call.
   if (options.workers == 0) options.workers = std::clamp<std::size_t>(usable_cores() / 2, 2, 4);
   if (options.max_device_memory == 0) options.max_device_memory = device.memory_bytes;
 
@@ -33,7 +32,7 @@ executor_options checked(executor_options options, const device_properties& devi
   require("window", options.window, 1, 1024);
   require("max_queued_operations", options.max_queued_operations, 1);
   require("max_jobs", options.max_jobs, 1);
-  require("staging_bytes", options.staging_bytes, options.streams * 4096);
+  require("staging_bytes", options.staging_bytes, options.streams * 4096, std::size_t{16} << 30);
   return options;
 }
 

@@ -28,7 +28,9 @@ future<> job::after(const future<>& other, site at) {
   const detail::milestone& goal = detail::access::state(other).goal;
   goal.require_usable();
   adding.require_room();
-  return wrap(adding.push_after(goal));
+  // The future of hand_to is ready as soon as it is issued, which orders nothing on the device.
+  const stage wanted = goal.wanted() == stage::issued ? stage::done : goal.wanted();
+  return wrap(adding.push_after({goal.line(), goal.at(), wanted}));
 }
 
 future<> job::after(CUstream stream, site at) {
@@ -38,8 +40,11 @@ future<> job::after(CUstream stream, site at) {
   const auto marker = detail::make_ref<detail::boxed<detail::event>>(detail::event{device});
   if (!device.is_lost()) {  // Otherwise the future says so, as every other does.
     const detail::device_scope scope{device};
-    device.check(marker->value.record(stream),
-                 "recording an event in the foreign stream at " + detail::describe(at));
+    const CUresult result = marker->value.record(stream);
+    const std::string action =
+        "recording an event in the foreign stream at " + detail::describe(at);
+    if (device.is_anothers_fault(result)) device.explain_plainly(result, action)->raise();
+    device.check(result, action);
   }
   return wrap(adding.push(
       detail::operation::make(detail::ops::await_event{&marker->value}, at, {marker.get()})));
@@ -59,12 +64,13 @@ future<> job::hand_to(CUstream stream, site at) {
 job job::fork(site at) {
   detail::job_state& parent = detail::usable(state_, at);
   job child{detail::open_job(*parent.owner, parent.options, false, at).detach()};
-  child.after(finished(), at);
+  child.after(wrap({parent, parent.submitted + parent.has_failure(), stage::done}), at);
   return child;
 }
 
 void job::hold(std::shared_ptr<const void> owner) {
-  detail::usable(state_, {}).owner->hold(*state_, std::move(owner));
+  detail::job_state& state = detail::usable(state_, {});
+  state.owner->hold(state, std::move(owner));
 }
 
 void job::cancel() noexcept {

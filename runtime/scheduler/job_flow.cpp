@@ -42,6 +42,12 @@ void scheduler::enrol(job_state& job, bool may_wait) {
   if (refusal_) close(job, refusal_, locked);
   if (!job.closed_by && admission_.try_enter(job)) return;
   job.submitted = 1;
+  if (admission_.waiting() >= options.max_waiting_jobs) {
+    close(job,
+          share({errc::queue_full, fmt::format("the executor has its max_waiting_jobs of {}, at {}",
+                                               options.max_waiting_jobs, describe(job.site))}),
+          locked);
+  }
   if (!job.closed_by) admission_.enqueue(job);
   review(job, locked);
 }
@@ -79,11 +85,21 @@ void scheduler::unpark(job_state& job) noexcept {
 
 void scheduler::hold(job_state& job, std::shared_ptr<const void> object) {
   const section locked{*this};
-  if (job.while_active.is_linked()) {
-    job.held.push_back({job.submitted, std::move(object)});
-  } else {
-    device.release_later(std::move(object));
+  if (!job.while_active.is_linked()) return device.release_later(std::move(object));
+  job.held.push_back({job.submitted, std::move(object)});
+  // Refusing would free what the device is using, so past the bound it is held, and then reported.
+  const std::size_t most = std::max<std::size_t>(options.max_queued_operations, 65'536);
+  if (job.held.size() > most) {
+    raise(errc::queue_full, "{} holds more than {} owners. Await job::settled()", job.label(),
+          most);
   }
+}
+
+void scheduler::add_branch(job_state& parent, job_state& branch) {
+  section locked{*this};
+  parent.branches.push_back(&branch);
+  branch.parent = &parent;
+  review(parent, locked);
 }
 
 void scheduler::drop_handle(job_state& job) noexcept {
@@ -141,17 +157,28 @@ void scheduler::close_all(const failure_ptr& why, section& locked) {
     close(job, why, locked);
     job.fail(1, why, locked.woken);
   }
-  for (auto next = active_.begin(); next != active_.end();) review(*next++, locked);
+  for (job_state* job : active_jobs()) review(*job, locked);
+}
+
+/// Reviewing one job can take others off the list. They live until the section ends.
+std::vector<job_state*> scheduler::active_jobs() {
+  std::vector<job_state*> jobs;
+  jobs.reserve(active_.size());
+  for (job_state& job : active_) jobs.push_back(&job);
+  return jobs;
 }
 
 /// Brings everything else in line with the job's own fields. Every change ends here.
 void scheduler::review(job_state& job, section& locked) {
   if (job.head && !job.closed_by && !job.blocker) check_barrier(job, locked);
-  if (job.closed_by) drop_queued(job, locked);
+  if (job.closed_by) {
+    drop_queued(job, locked);
+    close_branches(job, locked);
+  }
   dispatcher_.set_runnable(job, job.head && !job.blocker);
 
   const bool admitting = job.place == queued::for_admission;
-  const bool busy = job.head || job.lane || job.discards > 0 || admitting;
+  const bool busy = job.head || job.lane || job.discards > 0 || admitting || !job.branches.empty();
   deadlines_.set_watched(job, !job.closed_by && (job.head || job.in_turn || admitting));
   if (busy != job.while_active.is_linked()) {
     if (busy) {
@@ -165,6 +192,27 @@ void scheduler::review(job_state& job, section& locked) {
   if (busy) return;
   if (job.handle_dropped && job.admitted) vacate(job, locked);
   if (job.closed_by) settle(job, timeline::never, locked);
+  release_held(job, timeline::never);
+  if (job.handle_dropped && job.parent) leave_parent(job, locked);
+}
+
+void scheduler::close_branches(job_state& job, section& locked) {
+  // A review takes a branch off the list once it has settled, and then reviews this job again.
+  const auto is_open = [](const job_state* branch) { return !branch->closed_by; };
+  for (auto open = std::ranges::find_if(job.branches, is_open); open != job.branches.end();
+       open = std::ranges::find_if(job.branches, is_open)) {
+    job_state& branch = **open;
+    close(branch, job.closed_by, locked);
+    review(branch, locked);
+  }
+}
+
+void scheduler::leave_parent(job_state& job, section& locked) {
+  job_state& parent = *std::exchange(job.parent, nullptr);
+  std::erase(parent.branches, &job);
+  if (!parent.branches.empty()) return;
+  parent.branches.shrink_to_fit();
+  review(parent, locked);
 }
 
 void scheduler::drop_queued(job_state& job, section& locked) {
@@ -201,16 +249,19 @@ void scheduler::park(job_state& job, milestone blocker, section& locked) {
 }
 
 void scheduler::settle(job_state& job, position through, section& locked) {
-  if (!job.held.empty()) {
-    const auto kept = std::ranges::find_if(
-        job.held, [&](const job_state::held_owner& each) { return each.until > through; });
-    for (auto each = job.held.begin(); each != kept; ++each) {
-      device.release_later(std::move(each->object));
-    }
-    job.held.erase(job.held.begin(), kept);
-    if (job.held.empty()) job.held.shrink_to_fit();
-  }
+  release_held(job, through);
   job.advance(stage::settled, through, locked.woken);
+}
+
+void scheduler::release_held(job_state& job, position through) {
+  if (job.held.empty()) return;
+  const auto kept = std::ranges::find_if(
+      job.held, [&](const job_state::held_owner& each) { return each.until > through; });
+  for (auto each = job.held.begin(); each != kept; ++each) {
+    device.release_later(std::move(each->object));
+  }
+  job.held.erase(job.held.begin(), kept);
+  if (job.held.empty()) job.held.shrink_to_fit();
 }
 
 void scheduler::vacate(job_state& job, section& locked) {

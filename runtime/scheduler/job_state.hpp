@@ -65,6 +65,9 @@ class job_state final : public timeline, public ticket, public waiter {
   unsigned discards = 0;
   bool handle_dropped = false;
   std::vector<held_owner> held;
+  /// The jobs that do a part of this one's work. They fail with it, and it settles after them.
+  std::vector<job_state*> branches;
+  job_state* parent = nullptr;
   boost::intrusive::list_member_hook<> while_active;
 
   issue_gate gate;

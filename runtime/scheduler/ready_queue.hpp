@@ -16,6 +16,8 @@ class ready_queue {
 
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
 
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
   [[nodiscard]] bool has_above(priority level) const noexcept {
     for (std::size_t i = index(level) + 1; i < levels_.size(); ++i) {
       if (!levels_[i].arrivals.empty()) return true;

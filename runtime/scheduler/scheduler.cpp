@@ -22,7 +22,7 @@ scheduler::scheduler(device_state& on, const executor_options& settings)
       options{settings},
       piece_bytes{staging_ring::largest_piece(ring_bytes(settings))},
       pool{make_ref<memory_pool>(on, settings.max_device_memory)},
-      crew_{static_cast<unsigned>(settings.workers)},
+      crew_{static_cast<unsigned>(settings.workers), static_cast<unsigned>(settings.workers) + 1},
       dispatcher_{static_cast<unsigned>(settings.streams), static_cast<unsigned>(settings.window)},
       admission_{settings.max_jobs},
       staging_{allocate_pinned(on, {settings.staging_bytes, 1, std::source_location::current()})} {
@@ -37,9 +37,9 @@ scheduler::scheduler(device_state& on, const executor_options& settings)
 }
 
 void scheduler::start_workers() {
-  workers_.reserve(options.workers);
+  workers_.reserve(options.workers + 1);
   try {
-    while (workers_.size() < options.workers) {
+    while (workers_.size() <= options.workers) {
       workers_.emplace_back([self = shared_from_this()] { self->work(); });
       ++running_workers_;
       pthread_setname_np(workers_.back().native_handle(), "gantry-worker");
@@ -68,11 +68,10 @@ bool scheduler::shutdown(std::chrono::nanoseconds timeout) {
     section locked{*this};
     if (!refusal_) refusal_ = share({errc::shut_down, "the executor takes no more work"});
     refusing_ = true;
-    for (auto next = active_.begin(); next != active_.end();) {
-      job_state& job = *next++;
-      if (job.admitted) continue;
-      close(job, refusal_, locked);
-      review(job, locked);
+    for (job_state* job : active_jobs()) {
+      if (job->admitted) continue;
+      close(*job, refusal_, locked);
+      review(*job, locked);
     }
   }
   const milestone drained = drain();
@@ -85,7 +84,7 @@ bool scheduler::shutdown(std::chrono::nanoseconds timeout) {
                "the executor stopped waiting for this operation at its shutdown timeout"});
     close_all(why, locked);
     for (job_state& job : active_) {
-      if (job.lane) job.abandon(why, locked.woken);
+      if (job.lane || !job.branches.empty()) job.abandon(why, locked.woken);
     }
   }
   crew_.rouse();

@@ -44,6 +44,8 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   void cancel(job_state& job, const failure_ptr& why);
   void unpark(job_state& job) noexcept;
   void hold(job_state& job, std::shared_ptr<const void> object);
+  /// `branch` must be new. It stays one until its handle is gone and it has settled.
+  void add_branch(job_state& parent, job_state& branch);
   void drop_handle(job_state& job) noexcept;
 
   /// A waiter lends its thread to its own job. One that is `polling` will be back at once, so it
@@ -62,20 +64,11 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   /// Null while it takes work.
   [[nodiscard]] failure_ptr refusal();
 
-  /// While a worker runs code that may take any time, another minds the executor.
-  class absence {
-   public:
-    explicit absence(scheduler& from) noexcept : crew_{from.crew_} {
-      crew_.leave();
-      crew_.ensure_one();
-    }
-    absence(const absence&) = delete;
-    absence& operator=(const absence&) = delete;
-    ~absence() { crew_.join(); }
-
-   private:
-    crew& crew_;
-  };
+  /// Before a worker runs a foreign call, which may take any time. There is one thread more than
+  /// may do that at once, so one always minds the executor. False, with what to wait for, at that
+  /// bound.
+  bool begin_foreign_call(milestone& blocker) noexcept;
+  void end_foreign_call() noexcept;
 
   device_state& device;
   const executor_options options;
@@ -95,9 +88,13 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   void close_all(const failure_ptr& why, section& locked);
   void review(job_state& job, section& locked);
   void drop_queued(job_state& job, section& locked);
+  void close_branches(job_state& job, section& locked);
+  void leave_parent(job_state& job, section& locked);
+  [[nodiscard]] std::vector<job_state*> active_jobs();
   void check_barrier(job_state& job, section& locked);
   static void park(job_state& job, milestone blocker, section& locked);
   void settle(job_state& job, position through, section& locked);
+  void release_held(job_state& job, position through);
   void vacate(job_state& job, section& locked);
 
   // serving.cpp
@@ -137,6 +134,10 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   failure_ptr refusal_;
   /// Nothing more is issued.
   bool stopped_ = false;
+
+  std::atomic<std::size_t> foreign_calls_{0};
+  std::atomic<position> foreign_calls_ended_{0};
+  const ref<timeline> foreign_call_ends_ = make_ref<timeline>();
 
   owned_region staging_;
   std::vector<std::thread> workers_;

@@ -88,7 +88,7 @@ void scheduler::begin_turn(std::optional<permit> granted, std::optional<turn>& i
   into.reset();
   if (!granted) return;
   auto& job = static_cast<job_state&>(*granted->job);
-  into.emplace(job, lane_of(job), std::exchange(job.head, nullptr), granted->allowance);
+  into.emplace(job, lane_of(job), std::exchange(job.head, nullptr), *granted);
 }
 
 void scheduler::end_turn(turn& ended, section& locked) {
@@ -165,6 +165,26 @@ std::optional<time_point> scheduler::prepare_to_sleep(std::chrono::nanoseconds q
   if (active_.empty()) return stopped_ ? std::nullopt : std::optional{time_point::max()};
   const auto nap = dispatcher_.any_leased() ? pacing::nap(quiet) : pacing::parked_nap;
   return std::min(clock::now() + nap, deadlines_.next());
+}
+
+bool scheduler::begin_foreign_call(milestone& blocker) noexcept {
+  const position ended = foreign_calls_ended_;
+  if (++foreign_calls_ > options.workers) {
+    --foreign_calls_;
+    blocker = {*foreign_call_ends_, ended + 1, stage::done};
+    return false;
+  }
+  crew_.leave();
+  crew_.ensure_one();
+  return true;
+}
+
+void scheduler::end_foreign_call() noexcept {
+  crew_.join();
+  --foreign_calls_;
+  waiter_list woken;
+  foreign_call_ends_->advance(stage::done, ++foreign_calls_ended_, woken);
+  woken.wake_all();
 }
 
 CUresult scheduler::order_behind(job_state& job, position at, CUstream stream) noexcept {

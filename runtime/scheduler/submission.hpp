@@ -55,10 +55,7 @@ class submission {
     return goal;
   }
 
-  /// Takes a position, and keeps `owned` until the job gets past it or drops it.
-  milestone push_nothing(std::initializer_list<counted*> owned = {}) {
-    return push(operation::make(ops::nothing{}, site_, owned));
-  }
+  milestone push_nothing() { return push(operation::make(ops::nothing{}, site_)); }
   milestone push_after(milestone other);
 
   job_state& job;

@@ -11,17 +11,21 @@ namespace {
 /// An upload up to this size travels in its operation's node.
 constexpr std::size_t largest_inline_upload = 4096 - sizeof(operation) - sizeof(use);
 
-/// Destroys a user's function on the device's thread, where its captures may block.
+/// Destroys a user's function on the device's thread, where its captures may block. Its buffers go
+/// at once, since that thread may be held up for long.
 class foreign_call_keeper final : public counted {
  public:
   foreign_call_keeper(device_state& device, ref<foreign_call> call)
-      : device_{device}, call_{std::make_shared<ref<foreign_call>>(std::move(call))} {}
+      : device_{device}, call_{std::move(call)} {}
 
  private:
-  ~foreign_call_keeper() override { device_.release_later(std::move(call_)); }
+  ~foreign_call_keeper() override {
+    if (!call_->drop_arrays()) return;
+    device_.release_later(std::make_shared<ref<foreign_call>>(std::move(call_)));
+  }
 
   device_state& device_;
-  std::shared_ptr<const void> call_;
+  ref<foreign_call> call_;
 };
 
 [[noreturn]] void refuse_kernel(const job_state& job, const kernel_state& kernel,
@@ -178,6 +182,10 @@ milestone submit_download(job_state* job, region from, std::span<std::byte> to, 
   return push_pieces(adding, from, [&](region piece, std::size_t start) {
     return operation::make(ops::download{piece, &to[start]}, site, {from.block, &owner});
   });
+}
+
+void refuse_fill(const std::string& why, std::source_location site) {
+  raise(errc::invalid_argument, "the value of this fill is {}, at {}", why, describe(site));
 }
 
 void refuse_host_allocation(std::size_t bytes, std::source_location site) {

@@ -19,6 +19,12 @@ failure_ptr failure_from_exception() {
   }
 }
 
+/// Whether it may involve another context.
+bool reaches_outside(const operation& op) noexcept {
+  return std::holds_alternative<ops::copy>(op.body) ||
+         std::holds_alternative<ops::hand_over>(op.body);
+}
+
 void prefetch(const operation* op) noexcept {
   for (std::uintptr_t offset = 0; offset < 192; offset += 64) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(op) + offset),
@@ -84,6 +90,7 @@ bool turn::issue_other(operation& op) {
       issued.has_downloads = true;
       issued.quick = issued.quick && is_quick(op);
     }
+    if (std::holds_alternative<ops::allocate>(op.body)) end_after_allocations(op);
     return true;
   }
   if (result == staging_is_full && !job.succeeded(op.at - 1, stage::done)) {
@@ -98,6 +105,12 @@ bool turn::issue_other(operation& op) {
   return true;
 }
 
+// Another job may come to use the memory, and must not have to wait for this one's kernels.
+void turn::end_after_allocations(const operation& op) noexcept {
+  const operation* next = op.next.load(std::memory_order_acquire);
+  if (!next || !std::holds_alternative<ops::allocate>(next->body)) allowance_ = issued.count + 1;
+}
+
 bool turn::issue_after(const operation& op, const milestone& other) {
   timeline& line = other.line();
   if (&line == &job) return true;
@@ -107,7 +120,9 @@ bool turn::issue_after(const operation& op, const milestone& other) {
   if (line.succeeded(other.at(), other.wanted())) return true;
 
   job_state& source = *line.as_job();
-  const CUresult result = source.owner->order_behind(source, other.at(), issued.stream);
+  const CUresult result = may_wait_on_device_
+                              ? source.owner->order_behind(source, other.at(), issued.stream)
+                              : CUDA_ERROR_NOT_READY;
   if (result == CUDA_ERROR_NOT_READY) {
     blocker = other;
     return false;
@@ -117,7 +132,7 @@ bool turn::issue_after(const operation& op, const milestone& other) {
 }
 
 bool turn::issue_call(operation& op) {
-  const scheduler::absence away{*job.owner};
+  if (!job.owner->begin_foreign_call(blocker)) return false;
   const blocking_ban ban{"inside job::call"};
   try {
     const CUresult result = detail::issue(op, {job.owner->device, issued.stream, where.staging});
@@ -126,6 +141,7 @@ bool turn::issue_call(operation& op) {
     failure = failure_from_exception();
     failed_at = op.at;
   }
+  job.owner->end_foreign_call();
   return true;
 }
 
@@ -146,9 +162,10 @@ bool turn::wait_for_memory(const operation& op, ops::allocate& allocate) {
 
 void turn::fail(const operation& op, CUresult result) {
   failed_at = op.at;
-  failure = is_sticky(result)
-                ? job.owner->declare_fault(result, issued)
-                : job.owner->device.explain(result, describe(op) + " in " + job.label());
+  const device_state& device = job.owner->device;
+  const bool ours = is_sticky(result) && !(reaches_outside(op) && device.is_anothers_fault(result));
+  failure = ours ? job.owner->declare_fault(result, issued)
+                 : device.explain_plainly(result, describe(op) + " in " + job.label());
 }
 
 }  // namespace gantry::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/scheduler/dispatcher.hpp"
 #include "runtime/scheduler/job_state.hpp"
 #include "runtime/scheduler/lane.hpp"
 
@@ -12,8 +13,12 @@ enum class issuer_kind : bool { worker, waiter };
 /// lock held.
 class turn {
  public:
-  turn(job_state& whose, lane& on, operation* chain, unsigned allowance) noexcept
-      : job{whose}, where{on}, rest{chain}, allowance_{allowance} {}
+  turn(job_state& whose, lane& on, operation* chain, const permit& granted) noexcept
+      : job{whose},
+        where{on},
+        rest{chain},
+        allowance_{granted.allowance},
+        may_wait_on_device_{granted.may_wait_on_device} {}
 
   /// The device's context must be current.
   void issue(issuer_kind by) noexcept;
@@ -36,9 +41,11 @@ class turn {
   bool issue_after(const operation& op, const milestone& other);
   bool issue_call(operation& op);
   bool wait_for_memory(const operation& op, ops::allocate& allocate);
+  void end_after_allocations(const operation& op) noexcept;
   void fail(const operation& op, CUresult result);
 
   unsigned allowance_;
+  bool may_wait_on_device_;
 };
 
 /// Where an operation that waits for `other` may leave the host: once `other` is issued, if it is

@@ -12,15 +12,20 @@ class waiter_list {
 
   void push_back(waiter& item) noexcept { insert_after(back_, item); }
 
-  /// Keeps the list ordered by position. Waits mostly come in that order, so it looks from the
-  /// back.
+  /// Keeps the list ordered by position. Waits come in runs, so it looks from the latest one.
   void insert_sorted(waiter& item) noexcept {
-    waiter* before = back_;
+    waiter* before = latest_ && back_->position_ > item.position_ ? latest_ : back_;
+    if (front_ && item.position_ <= front_->position_ && item.position_ < back_->position_)
+      before = nullptr;
+    while (before && before->next_ && before->next_->position_ <= item.position_)
+      before = before->next_;
     while (before && before->position_ > item.position_) before = before->previous_;
     insert_after(before, item);
+    latest_ = &item;
   }
 
   void erase(waiter& item) noexcept {
+    if (latest_ == &item) latest_ = item.next_;
     (item.previous_ ? item.previous_->next_ : front_) = item.next_;
     (item.next_ ? item.next_->previous_ : back_) = item.previous_;
   }
@@ -43,6 +48,7 @@ class waiter_list {
 
   waiter* front_ = nullptr;
   waiter* back_ = nullptr;
+  waiter* latest_ = nullptr;
 };
 
 }  // namespace gantry::detail

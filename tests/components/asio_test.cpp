@@ -171,7 +171,16 @@ TEST_F(Asio, CancellingAWaitEndsItAtOnceAndNothingElse) {
     io.restart();
     EXPECT_EQ(status, errc::cancelled);
   }
+  // Cancelled first, and complete by the time that its handler runs.
+  asio::cancellation_signal signal;
+  result(asio::bind_cancellation_slot(
+      signal.slot(), asio::bind_executor(io, [](const std::exception_ptr& failure, const values&) {
+        EXPECT_EQ(code_of(failure), errc::cancelled);
+      })));
+  signal.emit(asio::cancellation_type::total);
   slow.open();
+  work.finished().get();
+  io.run();
   EXPECT_EQ(result.get(), values{9});
 }
 

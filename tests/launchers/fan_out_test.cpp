@@ -55,6 +55,47 @@ TEST_F(FanOut, CancellingTheParentStopsTheBranches) {
   EXPECT_EQ(ran[0], 0U);
 }
 
+TEST_F(FanOut, AFailedParentSettlesOnlyAfterItsBranches) {
+  const gate slow = make_gate();
+  auto owner = std::make_shared<int>();
+  const std::weak_ptr<int> watch = owner;
+  fan_out(work, 1, [&](job& branch, part) {
+    slow.block(branch);
+    for (int i = 0; i < 10; ++i) branch.launch(nothing, one_thread);
+  });
+  work.hold(std::move(owner));
+  work.cancel();
+  flush_releases();
+  EXPECT_FALSE(work.settled().ready() || watch.expired());
+  slow.open();
+  work.settled().get();
+  EXPECT_TRUE(eventually([&] { return watch.expired(); }));
+}
+
+TEST_F(FanOut, BranchesOfAFailedParentShareItsCauseAndNeverRun) {
+  const pinned<unsigned> ran = make_cell();
+  const auto branch_of = [&](job& parent) {
+    future<> launched;
+    fan_out(parent, 1,
+            [&](job& branch, part) { launched = branch.launch(count, one_thread, ran); });
+    return launched;
+  };
+  job failing = gpu.make_job();
+  failing.call([](CUstream) { return 7; });
+  EXPECT_TRUE(fails(errc::call_failed, branch_of(failing)));
+  work.cancel();
+  EXPECT_TRUE(fails(errc::cancelled, branch_of(work)));
+  EXPECT_TRUE(fails(errc::cancelled, work.fork().launch(count, one_thread, ran)));
+  EXPECT_EQ(ran[0], 0U);
+}
+
+TEST_F(FanOut, BranchesThatOnlyWaitLeaveAStreamForOthers) {
+  const gate slow = make_gate();
+  slow.block(work);
+  fan_out(work, 4, [&](job& branch, part) { branch.launch(nothing, one_thread); });
+  for (int i = 0; i < 100; ++i) ASSERT_NO_THROW(gpu.make_job().launch(nothing, one_thread).get());
+}
+
 TEST_F(FanOut, ABranchThatFailsFailsTheParent) {
   const future<> all = fan_out(work, 4, [&](job& branch, part share) {
     if (share.offset == 2) (void)branch.allocate<char>(device.properties().memory_bytes + 1);

@@ -9,6 +9,10 @@ struct record {
   float tail[100];
 };
 
+struct alignas(64) cache_line {
+  float value;
+};
+
 struct alignas(16) aligned_pair {
   float x, y;
 };

@@ -50,6 +50,15 @@ __global__ void __launch_bounds__(64) bounded(unsigned* to) {
   to[threadIdx.x] = fixed[63 - threadIdx.x] + dynamic[63 - threadIdx.x];
 }
 
+__global__ void over_aligned(float* out, gantry::testing::cache_line a, float b) {
+  *out = a.value + b;
+}
+
+__global__ void mulmod(unsigned long long* out, unsigned long long a, unsigned long long b,
+                       unsigned long long modulus) {
+  *out = static_cast<unsigned __int128>(a) * b % modulus;
+}
+
 __global__ void many(char a, double b, short c, record d, bool e, aligned_pair f, unsigned char g,
                      long long h, float i, const unsigned* j, int k0, int k1, int k2, int k3,
                      int k4, int k5, int k6, int k7, int k8, int k9, int k10, int k11, int k12,

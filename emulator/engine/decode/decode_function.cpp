@@ -80,7 +80,9 @@ class function_decoder {
   void declare_kernel_parameters() {
     u64 end = 0;
     for (const ptx::variable& parameter : source_.parameters) {
-      const u64 offset = align_up(end, parameter.alignment());
+      // As ptxas does for sm_90: it aligns within a bank whose parameters start here.
+      constexpr u64 bank_start = 0x210;
+      const u64 offset = align_up(bank_start + end, parameter.alignment()) - bank_start;
       end = offset + parameter.size();
       if (end > max_parameter_bytes) {
         out_.fail("the parameters of " + source_.name + " exceed " +

@@ -41,9 +41,7 @@ void add_wrapping(instruction_table& t, std::string_view types) {
   t.add("mad.lo", types, vector([](U a, U b, U c) { return a * b + c; }, product));
   t.add("#carry", types,
         scalar([](U a, U b, bool carry) { return (twice<U>{a} + b + carry) >> bits_in<U> != 0; }));
-  t.add("#borrow", types, scalar([](U a, U b, bool borrow) { return a < twice<U>{b} + borrow; }));
   t.add("#addc", types, scalar([](U a, U b, bool carry) -> U { return a + b + carry; }));
-  t.add("#subc", types, scalar([](U a, U b, bool borrow) -> U { return a - b - borrow; }));
 }
 
 template <class T>
@@ -113,13 +111,15 @@ void lower_carrying(builder& out, instruction_reader& in) {
   const auto operands = in.operands(multiplies ? 4 : 3);
   const slot a = multiplies ? out.scratch(size) : out.source(operands[1], size);
   if (multiplies) emit_form(out, a, first, operands.subspan(1), false, FE_TONEAREST);
-  const slot b = out.source(operands.back(), size);
+  // A GPU subtracts by adding the complement, so its flag then means "no borrow". nvcc's 128-bit
+  // division reads that flag with addc.
+  slot b = out.source(operands.back(), size);
+  if (subtracts) b = out.apply(size == width::wide ? "not.b64" : "not.b32", {b});
   const slot flag = out.carry_flag();
-  const slot carry = reads ? out.apply("mov.b32", {flag}) : out.constant(0, width::narrow);
+  const slot carry = reads ? out.apply("mov.b32", {flag}) : out.constant(subtracts, width::narrow);
   const std::string type = size == width::wide ? ".u64" : ".u32";
-  if (writes) out.apply(flag, (subtracts ? "#borrow" : "#carry") + type, {a, b, carry});
-  out.apply(out.destination(operands[0], size), (subtracts ? "#subc" : "#addc") + type,
-            {a, b, carry});
+  if (writes) out.apply(flag, "#carry" + type, {a, b, carry});
+  out.apply(out.destination(operands[0], size), "#addc" + type, {a, b, carry});
 }
 
 }  // namespace

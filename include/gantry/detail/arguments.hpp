@@ -5,13 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <limits>
 #include <span>
 #include <string>
 #include <type_traits>
 #include <utility>
 
 #include <gantry/buffer.hpp>
+#include <gantry/detail/conversion.hpp>
 #include <gantry/detail/loaded_kernel.hpp>
 #include <gantry/detail/signature.hpp>
 #include <gantry/pinned.hpp>
@@ -36,15 +36,11 @@ concept points_into = std::is_pointer_v<Param> && std::is_convertible_v<Element*
                       (std::is_void_v<std::remove_pointer_t<Param>> ||
                        std::is_convertible_v<Element (*)[], std::remove_pointer_t<Param> (*)[]>);
 
-template <class Arg, class Param>
-concept loses_meaning = (std::is_floating_point_v<Arg> && std::is_integral_v<Param>) ||
-                        (std::is_pointer_v<std::decay_t<Arg>> && std::is_same_v<Param, bool>);
-
 /// What a kernel parameter of type Param takes.
 template <class Arg, class Param>
 concept argument_for =
     (device_array<Arg> && points_into<typename array_element<Arg>::type, Param>) ||
-    (!device_array<Arg> && std::is_convertible_v<const Arg&, Param> && !loses_meaning<Arg, Param>);
+    (!device_array<Arg> && converts_to<Arg, Param>);
 
 /// A pointer argument, and its place among the argument bytes.
 struct binding {
@@ -69,8 +65,7 @@ struct launch_request {
 };
 
 [[noreturn]] void refuse_argument(const loaded_kernel* kernel, std::source_location site,
-                                  std::size_t index, const std::string& value, std::int64_t least,
-                                  std::uint64_t most);
+                                  std::size_t index, const std::string& why);
 
 /// A launch's arguments, packed on the caller's stack.
 template <class... Params>
@@ -110,14 +105,9 @@ class packed_launch {
       const void* user = block->free_user.load(std::memory_order_acquire);
       if (user != &request.kernel->device && user != job_) request.has_strangers = true;
     } else {
-      if constexpr (std::is_integral_v<Param> && std::is_integral_v<Arg>) {
-        constexpr auto least = +std::numeric_limits<Param>::min();
-        constexpr auto most = +std::numeric_limits<Param>::max();
-        if (std::cmp_less(+arg, least) || std::cmp_greater(+arg, most)) {
-          refuse_argument(request.kernel, request.site, index, std::to_string(arg), least, most);
-        }
-      }
-      const auto value = static_cast<Param>(arg);
+      const auto value = convert<Param>(arg, [&](const std::string& why) {
+        refuse_argument(request.kernel, request.site, index, why);
+      });
       std::memcpy(&bytes_[place], static_cast<const void*>(&value), layout::parameters[index].size);
     }
   }

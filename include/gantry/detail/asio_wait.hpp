@@ -141,7 +141,8 @@ class asio_wait final : public context_wait {
     pending_.reset();
     // Only on the handler's own executor is the slot sure not to be in use by another thread.
     if (on_context) boost::asio::get_associated_cancellation_slot(ended.handler).clear();
-    std::exception_ptr failure = goal.ready() ? goal.error() : wait_cancelled();
+    // Whoever cancelled may throw the result away, so the value stays in the future.
+    std::exception_ptr failure = cancelled_ ? wait_cancelled() : goal.error();
     if constexpr (std::is_void_v<T>) {
       std::move(ended.handler)(std::move(failure));
     } else {

@@ -20,6 +20,8 @@ class foreign_call : public counted {
   virtual void invoke(CUstream_st* stream) = 0;
   /// The buffers and pinned arrays among its arguments.
   [[nodiscard]] virtual std::vector<binding> arrays() const = 0;
+  /// Lets go of those. Returns whether destroying the rest would run any code of the user's.
+  virtual bool drop_arrays() noexcept = 0;
 };
 
 /// What the function receives for a stored argument.
@@ -73,6 +75,15 @@ class bound_call final : public foreign_call {
     };
     std::apply([&](const Args&... args) { (note(args), ...); }, args_);
     return found;
+  }
+
+  bool drop_arrays() noexcept override {
+    [[maybe_unused]] const auto drop = []<class Arg>([[maybe_unused]] Arg& arg) {
+      if constexpr (device_array<Arg>) arg = {};
+    };
+    std::apply([&](Args&... args) { (drop(args), ...); }, args_);
+    return !(std::is_trivially_destructible_v<F> && ... &&
+             (device_array<Args> || std::is_trivially_destructible_v<Args>));
   }
 
   F function_;

@@ -25,8 +25,9 @@ class loaded_kernel : public counted {
  public:
   /// Whether the shape is within the limits and has threads to run.
   [[nodiscard]] bool accepts(const shape& geometry) const noexcept {
-    return within(geometry.grid, max_grid_) && within(geometry.block, max_block_) &&
-           geometry.block.x * geometry.block.y * geometry.block.z <= max_threads_ &&
+    if (!within(geometry.grid, max_grid_) || !within(geometry.block, max_block_)) return false;
+    const std::int64_t threads = geometry.block.x * geometry.block.y * geometry.block.z;
+    return threads >= min_threads_ && threads <= max_threads_ &&
            geometry.shared_bytes <= max_shared_bytes_;
   }
 
@@ -46,6 +47,8 @@ class loaded_kernel : public counted {
 
   extent max_grid_;
   extent max_block_;
+  /// A kernel that needs one exact block has it as its largest, and all its threads as the fewest.
+  std::int64_t min_threads_ = 0;
   std::int64_t max_threads_ = 0;
   std::size_t max_shared_bytes_ = 0;
 

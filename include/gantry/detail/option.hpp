@@ -6,7 +6,7 @@
 
 namespace gantry::detail {
 
-/// A member of an options struct that reads and assigns like a T.
+/// A member of an options struct. It is set like a T, and read as one or through `*` and `->`.
 ///
 /// In a co_await expression, GCC 12 and older copy a temporary aggregate's members bit by bit, and
 /// then destroy both copies . That would corrupt the heap in a line as plain as
@@ -30,6 +30,8 @@ class option {
   const T& operator*() const noexcept { return home_->value_; }
   const T* operator->() const noexcept { return &**this; }
   operator const T&() const noexcept { return **this; }
+
+  friend bool operator==(const option& a, const option& b) { return *a == *b; }
 
  private:
   option* home_ = this;

@@ -6,7 +6,7 @@
 
 namespace gantry::detail {
 
-enum class parameter_kind : unsigned char { integer, floating, pointer, other };
+enum class parameter_kind : unsigned char { integer, floating, pointer, aggregate, other };
 
 struct parameter {
   std::size_t offset;

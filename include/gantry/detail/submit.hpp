@@ -49,6 +49,7 @@ milestone submit_upload(job_state* job, std::span<const std::byte> from, counted
                         const copy_site& call);
 milestone submit_download(job_state* job, region from, std::span<std::byte> to, counted& owner,
                           std::source_location site);
+[[noreturn]] void refuse_fill(const std::string& why, std::source_location site);
 [[noreturn]] void refuse_host_allocation(std::size_t bytes, std::source_location site);
 
 }  // namespace gantry::detail

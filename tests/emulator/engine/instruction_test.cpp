@@ -52,6 +52,8 @@ TEST(instructions, integers) {
       {"dp2a.hi.s32.s32 %r0, 0xFFFF0002, 0x03040000, 1;", 6},
       {"add.cc.u32 %r1, -1, 1; addc.cc.u32 %r1, -1, 0; addc.u32 %r0, 5, 0;", 6},
       {"sub.cc.u64 %d1, 0, 1; subc.u64 %d0, 5, 1;", 3},
+      {"sub.cc.u32 %r1, 5, 3; addc.u32 %r0, 0, 0;", 1},
+      {"sub.cc.u32 %r1, 3, 5; addc.u32 %r0, 0, 0;", 0},
       {"mad.lo.cc.u32 %r1, -1, 1, 1; madc.hi.u32 %r0, -1, 4, 10;", 14},
   });
 }

@@ -26,7 +26,7 @@ struct Operations : rig {
 TEST_F(Operations, RunSaxpy) {
   const buffer<float> x = work.allocate<float>(3), y = work.allocate<float>(3);
   work.upload(std::vector{1.0F, 2.0F, 3.0F}, x);
-  work.upload(std::array{10.0F, 20.0F, 30.0F}, y);
+  work.upload({10, 20, 30}, y);
   work.launch(saxpy, cover(3), 2.0F, x, y, 3);
   EXPECT_EQ(work.download(y).get(), (std::vector{12.0F, 24.0F, 36.0F}));
 }
@@ -48,7 +48,7 @@ TEST_F(Operations, EmptyInputGivesAnEmptyResult) {
   work.copy(x, y);
   const pinned<unsigned> launched = make_cell();
   work.launch(count, cover(0), launched);
-  work.launch(count, cover(5, 0), launched);
+  work.launch(count, cover(0, 1LL << 40), launched);
   work.launch(saxpy, cover(0), 2.0F, x, y, 0);
   EXPECT_TRUE(work.download(y).get().empty());
   EXPECT_EQ(launched[0], 0U);

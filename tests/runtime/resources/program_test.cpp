@@ -46,6 +46,9 @@ TEST_F(Program, ReadsTextAsEditorsSaveIt) {
   const std::string text = "\xef\xbb\xbf" + std::string{header} + body + '\0';
   EXPECT_EQ(program::from_ptx(device, text).kernel_names(), std::vector<std::string>{"k"});
 
+  const std::string old_mac = "// by hand\r.version 7.0\r.target sm_75\r.address_size 64\r" + body;
+  EXPECT_EQ(program::from_ptx(device, old_mac).kernel_names(), std::vector<std::string>{"k"});
+
   // The driver alone would stop at the NUL, and silently load half the file.
   const std::string cut = std::string{header} + '\0' + body;
   EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, cut); }, {"line 4"}));
@@ -126,6 +129,8 @@ static_assert(!launches<void(float*, unsigned), buffer<float>>, "too few");
 static_assert(!launches<void(float*), buffer<double>>, "another element type");
 static_assert(!launches<void(float*), buffer<const float>>, "read-only memory");
 static_assert(!launches<void(float*), std::vector<float>>, "host memory");
+static_assert(!detail::argument_for<float[4], const float*>, "a host array");
+static_assert(!launches<void(unsigned), std::atomic<float>&>, "a fraction would be lost");
 static_assert(!launches<void(unsigned), float>, "a fraction would be lost");
 static_assert(!launches<void(std::size_t), buffer<float>>, "not a number");
 
@@ -164,13 +169,70 @@ TEST_F(Kernel, RefusesAnIntegerThatItsParameterCannotHold) {
       throws(errc::invalid_launch, [&] { work.launch(append, one_thread, make_cell(), -1); }));
 }
 
+TEST_F(Kernel, NoConversionLosesAValueSilently) {
+  executor gpu{device};
+  job work = gpu.make_job();
+  enum : long long { wide = (1LL << 32) + 5 };
+  const std::atomic<long> negative{-1};
+  EXPECT_TRUE(throws(errc::invalid_launch, [&] { work.launch(append, {}, make_cell(), wide); }));
+  EXPECT_TRUE(
+      throws(errc::invalid_launch, [&] { work.launch(append, {}, make_cell(), negative); }));
+  EXPECT_TRUE(throws(errc::invalid_launch,
+                     [&] { work.launch(saxpy, {}, 1e300, nullptr, nullptr, 0); },
+                     {"argument 1 is too large"}));
+  EXPECT_TRUE(
+      throws(errc::invalid_argument, [&] { work.fill(buffer<unsigned>{}, wide); }, {"4294967301"}));
+}
+
+TEST_F(Kernel, TakesAnArgumentThatTheDriverPlacesDifferently) {
+  const kernel<void(float*, cache_line, float)> add{code, "over_aligned"};
+  executor gpu{device};
+  job work = gpu.make_job();
+  const buffer<float> out = work.allocate<float>(1);
+  work.launch(add, one_thread, out, cache_line{40}, 2);
+  EXPECT_EQ(work.download(out).get(), std::vector{42.0F});
+}
+
+TEST_F(Kernel, IsCheckedAgainstWhatOnlyThePtxSays) {
+  const program own = program::from_ptx(
+      device, std::string{header} +
+                  ".visible .entry k(.param .align 4 .b8 pair[8]) .reqntid 8, 2 { ret; }");
+  EXPECT_TRUE(throws(errc::wrong_signature, [&] { kernel<void(double)>{own, "k"}; }, {"a struct"}));
+  using pair = std::array<float, 2>;
+  const kernel<void(pair)> exact{own, "k"};
+  executor gpu{device};
+  job work = gpu.make_job();
+  for (const extent wrong : {extent{8}, extent{16}, extent{2, 8}}) {
+    EXPECT_TRUE(throws(errc::invalid_launch, [&] { work.launch(exact, {.block = wrong}, pair{}); },
+                       {"only 8 x 2 x 1"}));
+  }
+  EXPECT_NO_THROW(work.launch(exact, {.block = {8, 2}}, pair{}).get());
+}
+
+TEST_F(Kernel, DividesWideIntegers) {
+  const kernel<void(std::uint64_t*, std::uint64_t, std::uint64_t, std::uint64_t)> mulmod{code,
+                                                                                         "mulmod"};
+  executor gpu{device};
+  job work = gpu.make_job();
+  const buffer<std::uint64_t> out = work.allocate<std::uint64_t>(1);
+  constexpr std::uint64_t modulus = (1ULL << 61) - 1;
+  work.launch(mulmod, one_thread, out, modulus - 3, modulus - 5, modulus);
+  EXPECT_EQ(work.download(out).get().front(), 15U);
+}
+
 TEST_F(Kernel, CoverNeverWraps) {
   static_assert(cover(256).grid == extent{1} && cover(257).grid == extent{2});
   static_assert(cover(0xffff'ffffU).grid == extent{1 << 24});
   static_assert(cover(33, 8).grid == extent{2, 1});
+  enum { side = 300 };
+  struct dim3 {
+    unsigned x, y, z;
+  };
+  static_assert(cover(side).grid == extent{2} && shape{.block = side}.block.x == 300);
+  static_assert(shape{.grid = dim3{2, 3, 4}}.grid == extent{2, 3, 4});
   executor gpu{device};
   job work = gpu.make_job();
-  for (const shape& wrong : {cover(SIZE_MAX), cover(1ULL << 40), cover(-5), cover(0, 1 << 20)}) {
+  for (const shape& wrong : {cover(SIZE_MAX), cover(1ULL << 40), cover(-5), cover(0, -1)}) {
     EXPECT_TRUE(throws(errc::invalid_launch, [&] { work.launch(nothing, wrong); }, {"grid."}));
   }
 }

@@ -53,22 +53,62 @@ TEST_F(Foreign, ACallMayNotBlockOnAFuture) {
       fails(errc::would_deadlock, work.call([&](CUstream) { pending.get(); }), {"job::call"}));
 }
 
-TEST_F(Foreign, ASlowCallHoldsUpNothingElse) {
-  std::promise<void> entered, release;
+TEST_F(Foreign, SlowCallsOnEveryWorkerHoldUpNothingElse) {
+  std::promise<void> release;
+  const std::shared_future<void> released = release.get_future();
+  std::atomic<std::size_t> entered{0};
+  std::vector<future<>> calls;
+  const auto slow_call = [&](job& on) {
+    calls.push_back(on.call([&entered, released](CUstream) {
+      ++entered;
+      released.get();
+    }));
+  };
   const future<> before = work.launch(nothing, one_thread);
-  const future<> called = work.call([&](CUstream) {
-    entered.set_value();
-    release.get_future().get();
-  });
+  slow_call(work);
   const future<> behind = work.launch(nothing, one_thread);
-  entered.get_future().get();
+  ASSERT_TRUE(eventually([&] { return entered == 1; }));
+  for (std::size_t i = 0; i < gpu.options().workers; ++i) {
+    job other = gpu.make_job();
+    slow_call(other);
+  }
+  ASSERT_TRUE(eventually([&] { return entered == gpu.options().workers; }));
+
   before.to_std_future().get();
-  job other = gpu.make_job();
-  other.fill(other.allocate<int>(1), 0).get();
+  job other = gpu.make_job({.deadline = std::chrono::steady_clock::now() + 1ms});
+  EXPECT_TRUE(fails(errc::deadline_exceeded, other.after(when_all(behind))));
+  job busy = gpu.make_job();
+  busy.fill(busy.allocate<int>(1), 0).get();
   work.cancel();
   EXPECT_TRUE(fails(errc::cancelled, behind));
   release.set_value();
-  EXPECT_FALSE(status_of(called));
+  EXPECT_NO_THROW(when_all(calls).get());
+}
+
+TEST_F(Foreign, ACallsBuffersAreFreedWhileOtherFreesAreHeldUp) {
+  executor small{device, {.max_device_memory = 1000}};
+  std::optional<buffer<int>> dropped = device.allocate<int>(1);
+  const gate slow = make_gate();
+  slow.block(work);
+  dropped.reset();
+  for (int request = 0; request < 3; ++request) {
+    job each = small.make_job();
+    ASSERT_NO_THROW(each.call([](CUstream, char*) {}, each.allocate<char>(600)).get());
+  }
+}
+
+TEST_F(Foreign, AJobOrderedAfterAHandOverWaitsOnTheDevice) {
+  const gate slow = make_gate();
+  const pinned<unsigned> cell = make_cell();
+  slow.block(work);
+  work.launch(append, one_thread, cell, 1);
+  job other = gpu.make_job();
+  other.after(work.hand_to(stream));
+  const future<> second = other.launch(append, one_thread, cell, 2);
+  EXPECT_FALSE(second.wait_for(5ms));
+  slow.open();
+  second.get();
+  EXPECT_EQ(cell[0], 12U);
 }
 
 TEST_F(Foreign, AJobWaitsForAForeignStream) {

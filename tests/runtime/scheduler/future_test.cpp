@@ -1,3 +1,4 @@
+#include <random>
 #include <thread>
 
 #include "tests/support/eager_task.hpp"
@@ -161,6 +162,7 @@ TEST_F(Future, ACoroutineDestroyedWhileItWaitsIsNeverResumed) {
 TEST_F(When, AllGathersValuesInOrder) {
   std::vector<job> jobs(5);
   std::vector<future<std::vector<unsigned>>> parts;
+  parts.reserve(jobs.size());
   for (job& each : jobs) parts.push_back(digits(each = gpu.make_job(), unsigned(parts.size())));
   EXPECT_EQ(when_all(std::move(parts)).get(),
             (std::vector<std::vector<unsigned>>{{0}, {1}, {2}, {3}, {4}}));
@@ -190,6 +192,24 @@ TEST_F(When, AnyEndsWithTheFirstThatIsNotCancelled) {
   EXPECT_TRUE(fails(errc::deadline_exceeded, when_any(stuck, cancelled(), late())));
   EXPECT_TRUE(fails(errc::cancelled, when_any(std::vector{cancelled(), cancelled()})));
   EXPECT_TRUE(throws(errc::invalid_argument, [] { (void)when_any(std::vector<future<>>{}); }));
+}
+
+TEST_F(When, WaitsMadeInAnyOrderAllEnd) {
+  const gate slow = make_gate();
+  slow.block(work);
+  std::vector<future<>> launches(200);
+  for (future<>& each : launches) each = work.launch(nothing, one_thread);
+  const gate never = make_gate();
+  launches.push_back(never.queue_on(work));
+  std::mt19937 random{1};
+  std::vector<std::future<void>> waits;
+  for (int i = 0; i < 1000; ++i) {
+    const std::size_t index = random() % (launches.size() + 20);
+    std::future<void> wait = launches[std::min(index, launches.size() - 1)].to_std_future();
+    if (index < launches.size() - 1) waits.push_back(std::move(wait));
+  }
+  slow.open();
+  for (std::future<void>& each : waits) ASSERT_NO_THROW(each.get());
 }
 
 TEST_F(When, ALongFoldNeedsNoDeepStack) {

@@ -36,7 +36,7 @@ class random_program {
         case 0: cancel(jobs_[index]); break;
         case 1:
         case 2: jobs_.erase(jobs_.begin() + static_cast<std::ptrdiff_t>(index)); break;
-        case 3: status_of(jobs_[index].handle.finished()); break;
+        case 3: ASSERT_TRUE(jobs_[index].handle.finished().wait_for(30s)); break;
         case 4:
         case 5:
         case 6: fork(index); break;
@@ -108,7 +108,7 @@ class random_program {
   }
 
   void fork(std::size_t parent) {
-    live_job child{jobs_[parent].handle.fork(), jobs_[parent].last};
+    live_job child{jobs_[parent].handle.fork(), jobs_[parent].last, jobs_[parent].doomed};
     *child.excuses = *jobs_[parent].excuses;
     lineage_.emplace_back(jobs_[parent].excuses, child.excuses);
     jobs_.push_back(std::move(child));
@@ -144,6 +144,12 @@ class random_program {
         added.ended = work.copy(scratch, cell(index));
         break;
       }
+      case 3:
+        fan_out(work, 1, [&](job& branch, part) {
+          added.ended = branch.launch(combine_, one_thread, cell(index), cell(added.previous),
+                                      cell(added.other), salt);
+        });
+        break;
       default: added.ended = compute(cell(index));
     }
     if (pick(8) == 0) added.downloaded = work.download(cell(index));

@@ -108,6 +108,32 @@ TEST_F(Order, UsingAnotherJobsBufferWaitsForItsAllocation) {
   EXPECT_TRUE(fails(errc::out_of_memory, never));
 }
 
+TEST_F(Order, UsingAnotherJobsBufferDoesNotWaitForItsKernels) {
+  executor gpu{device};
+  const gate start = make_gate(), slow = make_gate();
+  job blocker = gpu.make_job(), owner = gpu.make_job();
+  owner.after(when_all(start.queue_on(blocker)));
+  const buffer<unsigned> cell = owner.allocate<unsigned>(1);
+  slow.queue_on(owner);
+  start.open();
+  slow.wait_until_entered();
+  EXPECT_NO_THROW(gpu.make_job().fill(cell, 1).get());
+}
+
+TEST(Devices, AFaultOnAnotherDeviceIsNotThisOnes) {
+  setenv("GANTRY_EMULATOR_DEVICES", "2", 1);
+  const device first;
+  if (!first.is_emulated()) GTEST_SKIP() << "what a GPU answers here is not documented";
+  extra_rig near{0}, far{1};
+  executor near_gpu{near.device}, far_gpu{far.device};
+  CUstream foreign = nullptr;
+  job doomed = far_gpu.make_job();
+  doomed.call([&](CUstream stream) { foreign = stream; });
+  ASSERT_TRUE(fails(errc::device_lost, far.fault(doomed)));
+  EXPECT_TRUE(fails(errc::driver_error, near_gpu.make_job().hand_to(foreign)));
+  EXPECT_TRUE(near_gpu.health());
+}
+
 TEST_F(Order, AFailureRunsDownALongChainOfJobs) {
   executor gpu{device, {.streams = 1, .window = 1}};
   const gate slow = make_gate();

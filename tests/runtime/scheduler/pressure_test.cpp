@@ -102,6 +102,19 @@ TEST_F(Pressure, AWaitForAdmissionEndsAtAStopADeadlineOrShutdown) {
   EXPECT_TRUE(fails(errc::shut_down, gpu.admit()));
 }
 
+TEST_F(Pressure, WaitsForAdmissionAndHeldOwnersAreBounded) {
+  executor gpu{device, {.max_jobs = 1, .max_waiting_jobs = 1}};
+  job work = gpu.make_job();
+  const future<job> waiting = gpu.admit();
+  EXPECT_TRUE(fails(errc::queue_full, gpu.admit(), {"max_waiting_jobs of 1"}));
+  const gate slow = make_gate();
+  slow.block(work);
+  const auto owner = std::make_shared<int>();
+  for (int i = 0; i < 65'536; ++i) work.hold(owner);
+  EXPECT_TRUE(throws(errc::queue_full, [&] { work.hold(owner); }));
+  EXPECT_EQ(owner.use_count(), 65'538) << "the last one is held all the same";
+}
+
 TEST_F(Pressure, AnAllocationPastTheBoundFailsItsJobAlone) {
   executor gpu{device, {.max_device_memory = 4 * mib}};
   job holder = gpu.make_job(), greedy = gpu.make_job({.name = "greedy"});
