@@ -222,7 +222,7 @@ extern "C" {
 }
 
 [[gnu::visibility("default")]] void cuPacedSetCosts(bool charged) {
-  gantry::paced::set_costs(charged);
+  gantry::paced::costs_charged = charged;
 }
 
 }  // extern "C"

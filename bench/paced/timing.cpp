@@ -15,8 +15,6 @@ namespace {
 constexpr nanoseconds call_cost = 3400;
 constexpr nanoseconds latency_cost = 4200;
 
-std::atomic<bool> costs_charged{true};
-
 nanoseconds now() noexcept {
   return std::chrono::steady_clock::now().time_since_epoch().count();
 }
@@ -67,13 +65,8 @@ bool due_time::has_passed() const noexcept {
   return due == 0 || now() >= due;
 }
 
-void set_costs(bool charged) noexcept {
-  costs_charged = charged;
-}
-
-void enqueue(due_time& stream, nanoseconds duration) noexcept {
+void charge(due_time& stream, nanoseconds duration) noexcept {
   const bool charged = costs_charged.load(std::memory_order_relaxed);
-  if (!charged && duration == 0) return;
   const nanoseconds returns = now() + (charged ? call_cost : 0);
   const nanoseconds latency = charged ? latency_cost : 0;
   const nanoseconds starts = std::max(stream.at.load(std::memory_order_relaxed), returns + latency);

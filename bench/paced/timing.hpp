@@ -17,11 +17,15 @@ struct alignas(64) due_time {
   [[nodiscard]] bool has_passed() const noexcept;
 };
 
-/// With `charged` false, only a kernel's own duration takes time.
-void set_costs(bool charged) noexcept;
+/// When false, only a kernel's own duration takes time.
+inline std::atomic<bool> costs_charged{true};
+
+void charge(due_time& stream, nanoseconds duration) noexcept;
 
 /// Spends the caller's time for one launch, and adds work of that `duration` to the stream.
-void enqueue(due_time& stream, nanoseconds duration) noexcept;
+inline void enqueue(due_time& stream, nanoseconds duration) noexcept {
+  if (duration != 0 || costs_charged.load(std::memory_order_relaxed)) charge(stream, duration);
+}
 
 /// Calls `function` on the driver's own thread when `stream`'s work so far is done.
 void call_when_done(const due_time& stream, CUhostFn function, void* data);

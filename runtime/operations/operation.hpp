@@ -139,8 +139,10 @@ class operation {
   /// Releases what it owns, and then itself.
   void destroy() noexcept {
     for (const use& each : uses()) each.object->release();
-    free_node(this, node_size(use_count_, byte_count_));
+    free();
   }
+  /// Only itself.
+  void free() noexcept { free_node(this, node_size(use_count_, byte_count_)); }
 
   std::atomic<operation*> next{nullptr};
   position at = 0;

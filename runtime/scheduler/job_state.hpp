@@ -28,6 +28,11 @@ class job_state final : public timeline, public ticket, public waiter {
   void listen();
   void cancel(const char* by) noexcept;
 
+  /// The first position from `first` on that may have a future, now or later, but at most `last`.
+  [[nodiscard]] position next_observed(position first, position last) const noexcept {
+    return observed.next(first, std::min(last, submitted.load(std::memory_order_acquire)));
+  }
+
   /// "job 'resize' (made at main.cpp:12)"
   [[nodiscard]] std::string label() const;
 

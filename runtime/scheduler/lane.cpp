@@ -1,5 +1,6 @@
 #include "runtime/scheduler/lane.hpp"
 
+#include "runtime/operations/disposal.hpp"
 #include "runtime/operations/issue.hpp"
 
 namespace gantry::detail {
@@ -59,8 +60,9 @@ CUresult lane::query(const batch& work) const noexcept {
 }
 
 void lane::release(batch& work, harvest& into) noexcept {
+  disposal ending;
   for (operation* op = work.first; op;) {
-    std::exchange(op, op->next.load(std::memory_order_relaxed))->destroy();
+    ending.destroy(std::exchange(op, op->next.load(std::memory_order_relaxed)));
   }
   staging.release_through(work.staging_taken);
   into.job = work.job;

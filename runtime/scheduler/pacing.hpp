@@ -12,13 +12,15 @@ using std::chrono::nanoseconds;
 
 /// How long a waiter polls before it asks to be woken.
 inline constexpr microseconds waiter_poll{60};
+/// Asking the driver costs less than a turn of the waiter's event loop.
+inline constexpr int looks_per_poll = 4;
 /// How long the last worker that is awake spins after anything happened, and how long others do.
 inline constexpr microseconds worker_spin{50};
 inline constexpr microseconds spare_worker_spin{10};
-/// Between a spinning worker's looks. It stays further off while a waiter does the polling, since
-/// each look takes cache lines from that waiter.
+/// Between a spinning worker's looks. While waiters do the polling it backs off to the second
+/// value, since each look takes cache lines from them.
 inline constexpr microseconds worker_look{1};
-inline constexpr microseconds attended_look{10};
+inline constexpr microseconds attended_look{64};
 /// Between looks while jobs are only parked. It bounds how late they hear of a fault.
 inline constexpr microseconds parked_nap{10'000};
 

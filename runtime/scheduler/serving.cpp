@@ -146,14 +146,16 @@ bool scheduler::needs_attention() const noexcept {
 /// Spins until it is worth looking again. True if waiters did the polling meanwhile.
 bool scheduler::linger() noexcept {
   bool attended = false;
-  for (unsigned seen = waiter_polls_.load(std::memory_order_relaxed);; attended = true) {
-    const time_point end = clock::now() + (attended ? pacing::attended_look : pacing::worker_look);
+  unsigned seen = waiter_polls_.load(std::memory_order_relaxed);
+  for (auto pause = pacing::worker_look;; pause = std::min(8 * pause, pacing::attended_look)) {
+    const time_point end = clock::now() + pause;
     do {
       if (has_turns_.load(std::memory_order_relaxed)) return attended;
-      cpu_relax();
+      for (int i = 0; i < 8; ++i) cpu_relax();  // Leaves the core to a sibling thread.
     } while (clock::now() < end);
     const unsigned polled = waiter_polls_.load(std::memory_order_relaxed);
     if (polled == std::exchange(seen, polled) || end >= next_deadline_.load()) return attended;
+    attended = true;
   }
 }
 

@@ -49,7 +49,7 @@ class submission {
       return goal;
     }
     op->at = at;
-    job.submitted.store(at, std::memory_order_relaxed);
+    job.submitted.store(at, std::memory_order_release);
     operation* node = op.release();
     if (job.queue.push(node)) job.owner->announce(job, node);
     return goal;

@@ -48,6 +48,8 @@ void turn::issue(issuer_kind by) noexcept {
 
   const driver& api = job.owner->device.api;
   const bool has_deadline = job.deadline.has_value();
+  // Looked up once: the submitting thread keeps changing those cache lines.
+  end_ = job.next_observed(rest->at, rest->at + allowance_ - 1);
   issued.first = rest;
   operation* last = nullptr;
   do {
@@ -63,11 +65,11 @@ void turn::issue(issuer_kind by) noexcept {
     }
     rest = job.queue.step(&op);
     last = &op;
-    issued.through = op.at;
-  } while (++issued.count < allowance_ && rest && !failure &&
-           !job.observed.contains(issued.through));
+    ++issued.count;
+  } while (last->at < end_ && rest);
 
   if (!last) return;
+  issued.through = last->at;
   last->next.store(nullptr, std::memory_order_relaxed);
   if (const CUresult result = where.seal(issued); is_sticky(result)) {
     job.owner->declare_fault(result, issued);
@@ -108,7 +110,7 @@ bool turn::issue_other(operation& op) {
 // Another job may come to use the memory, and must not have to wait for this one's kernels.
 void turn::end_after_allocations(const operation& op) noexcept {
   const operation* next = op.next.load(std::memory_order_acquire);
-  if (!next || !std::holds_alternative<ops::allocate>(next->body)) allowance_ = issued.count + 1;
+  if (!next || !std::holds_alternative<ops::allocate>(next->body)) end_ = op.at;
 }
 
 bool turn::issue_after(const operation& op, const milestone& other) {
@@ -139,7 +141,7 @@ bool turn::issue_call(operation& op) {
     if (result != CUDA_SUCCESS) fail(op, result);
   } catch (...) {
     failure = failure_from_exception();
-    failed_at = op.at;
+    failed_at = end_ = op.at;
   }
   job.owner->end_foreign_call();
   return true;
@@ -161,7 +163,7 @@ bool turn::wait_for_memory(const operation& op, ops::allocate& allocate) {
 }
 
 void turn::fail(const operation& op, CUresult result) {
-  failed_at = op.at;
+  failed_at = end_ = op.at;
   const device_state& device = job.owner->device;
   const bool ours = is_sticky(result) && !(reaches_outside(op) && device.is_anothers_fault(result));
   failure = ours ? job.owner->declare_fault(result, issued)

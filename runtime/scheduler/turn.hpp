@@ -46,6 +46,8 @@ class turn {
 
   unsigned allowance_;
   bool may_wait_on_device_;
+  /// The last position that this turn takes.
+  position end_ = 0;
 };
 
 /// Where an operation that waits for `other` may leave the host: once `other` is issued, if it is

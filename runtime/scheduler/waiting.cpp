@@ -112,17 +112,17 @@ bool brief_poll::next() noexcept {
   job_state* job = goal_.line().as_job();
   if (!job) return false;
   const auto ended = [&] { return job->ended(goal_.at(), goal_.wanted()); };
-  const bool first = end_ == clock::time_point{};
   scheduler& owner = *job->owner;
-  if (first) {
-    if (ended()) return false;
-    keep_on_ = keep_on_ && owner.polls.should_poll();
-    if (keep_on_) end_ = clock::now() + pacing::waiter_poll;
+  if (end_ == clock::time_point{}) {
+    // First of all, since whatever comes after the launch is hidden behind the device's latency.
+    if (!ended()) owner.assist(*job, false);
+    if (!keep_on_ || ended() || !owner.polls.should_poll()) return false;
+    end_ = clock::now() + pacing::waiter_poll;
+    return true;
   }
-  if (!ended()) owner.assist(*job, keep_on_);
-  if (!keep_on_) return false;
+  for (int look = 0; look < pacing::looks_per_poll && !ended(); ++look) owner.assist(*job, true);
   const bool in_time = ended();
-  if (!in_time && (first || clock::now() < end_)) return true;
+  if (!in_time && clock::now() < end_) return true;
   owner.polls.record(in_time);
   return false;
 }

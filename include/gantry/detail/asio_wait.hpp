@@ -42,7 +42,6 @@ class asio_wait final : public context_wait {
         pending_{std::in_place, std::move(awaited.value), std::move(handler)} {}
 
   void start() {
-    goal.require_usable();
     auto slot = boost::asio::get_associated_cancellation_slot(pending_->handler);
     if (slot.is_connected()) {
       slot.assign([self = ref<asio_wait>::share(this)](boost::asio::cancellation_type) {
@@ -57,10 +56,8 @@ class asio_wait final : public context_wait {
       if (service_->try_become_poller()) {
         if (poll_.emplace(goal).next()) return post_step();
         stop_polling();
-        return sleep();
       }
     }
-    brief_poll{goal, false}.next();
     sleep();
   }
 

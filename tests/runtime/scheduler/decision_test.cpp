@@ -201,15 +201,18 @@ TEST(Pacing, NapsGrowWithTheWaitUpToABound) {
 
 TEST(Observers, NeverMissAPosition) {
   observers held;
-  held.add(3);
-  EXPECT_TRUE(held.contains(3));
-  EXPECT_FALSE(held.contains(4) || held.contains(11));
   held.add(11);
-  held.add(position{1} << 32);
-  EXPECT_TRUE(held.contains(3) && held.contains(11) && held.contains(position{1} << 32));
-  held.remove(3);
-  EXPECT_TRUE(held.contains(11));
-  EXPECT_FALSE(held.contains(3));
+  EXPECT_EQ(held.next(1, 100), 11U);
+  EXPECT_EQ(held.next(1, 9), 9U);
+  EXPECT_EQ(held.next(12, 100), 100U);
+  held.add(27);  // The same slot, so now any position in it may be held.
+  EXPECT_EQ(held.next(4, 100), 11U);
+  EXPECT_EQ(held.next(12, 100), 19U);
+  held.remove(11);
+  EXPECT_EQ(held.next(12, 100), 27U);
+  const position wrap = position{1} << 32;
+  held.add(wrap + 4);
+  EXPECT_EQ(held.next(wrap - 20, wrap + 20), wrap + 4);
 }
 
 TEST(StagingRing, NeverHandsOutWhatIsInUse) {
