@@ -5,18 +5,13 @@
 #include <cstring>
 
 #include "emulator/driver.hpp"
+#include "emulator/graph.hpp"
 #include "emulator/lock.hpp"
 
 namespace gantry::emulator {
 namespace {
 
 thread_local constinit bool running_host_function = false;
-
-std::string to_hex(CUdeviceptr address) {
-  std::array<char, 24> text{};
-  std::snprintf(text.data(), text.size(), "%#llx", address);
-  return text.data();
-}
 
 CUresult code_of(fault_kind kind) {
   switch (kind) {
@@ -122,6 +117,7 @@ struct executor {
   }
 
   void operator()(const wait_command& what) const { what.until.wait(where); }
+  void operator()(const graph_command& what) const { run_graph(what, where, submitted); }
   void operator()(const map_command& what) const { driver().memory.map(what.fresh); }
 
   void operator()(const unmap_command& what) const {
@@ -153,6 +149,12 @@ struct executor {
 
 void execute(const command& what, context& where, ticket submitted) {
   std::visit(executor{where, submitted}, what);
+}
+
+std::string to_hex(CUdeviceptr address) {
+  std::array<char, 24> text{};
+  std::snprintf(text.data(), text.size(), "%#llx", address);
+  return text.data();
 }
 
 bool in_host_function() {

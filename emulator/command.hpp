@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -70,11 +71,22 @@ struct unmap_command {
   std::shared_ptr<memory_block> freed;
 };
 
-using command = std::variant<launch_command, copy_command, fill_command, host_command,
-                             record_command, wait_command, map_command, unmap_command>;
+struct graph_plan;
+
+struct graph_command {
+  std::shared_ptr<const graph_plan> plan;
+  std::uint64_t serial = 0;  ///< Among its exec's launches.
+};
+
+using command =
+    std::variant<launch_command, copy_command, fill_command, host_command, record_command,
+                 wait_command, map_command, unmap_command, graph_command>;
 
 /// Runs a command to its end. A failure faults `where`, after which only bookkeeping is done.
 void execute(const command& what, context& where, ticket submitted);
+
+/// For a fault's report.
+std::string to_hex(CUdeviceptr address);
 
 /// Whether this thread is running a host function. Needs no lock.
 bool in_host_function();

@@ -41,6 +41,7 @@ void context::destroy() {
   for (const auto& each : std::vector{streams_}) each->close();
   state.streams.erase_if([&](const stream& each) { return &each.owner() == this; });
   state.events.erase_if([&](const event& each) { return each.owner == self; });
+  state.graph_execs.erase_if([&](const graph_exec& each) { return &each.owner() == this; });
   state.functions.erase_if([&](const function& each) { return each.owner == self; });
   state.modules.erase_if([&](const loaded_module& each) { return each.owner == self; });
   for (const auto& each : blocks) state.memory.free(each);

@@ -21,6 +21,8 @@ struct CUemulatorLiveHandles {
   std::uint64_t device_bytes;
   std::uint64_t pinned_allocations;
   std::uint64_t pinned_bytes;
+  std::uint64_t graphs;
+  std::uint64_t graph_execs;
 
   bool operator==(const CUemulatorLiveHandles&) const = default;
 };
@@ -44,7 +46,8 @@ CUresult cuEmulatorGetCallCount(const char* name, std::uint64_t* count);
 
 CUresult cuEmulatorGetLiveHandles(CUemulatorLiveHandles* handles);
 
-/// Replaces GANTRY_EMULATOR_SEED from now on. With 0, streams run without added delays.
+/// Replaces GANTRY_EMULATOR_SEED from now on. With 0, streams run without added delays, and a
+/// graph runs its newest ready node first.
 CUresult cuEmulatorSetSeed(std::uint64_t seed);
 
 using PFN_cuEmulatorGetVersion = decltype(&cuEmulatorGetVersion);

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "emulator/capture.hpp"
 #include "emulator/lock.hpp"
 
 namespace gantry::emulator {
@@ -132,6 +133,7 @@ std::shared_ptr<stream> find_stream(CUstream handle) {
 std::shared_ptr<stream> open_stream(CUstream handle) {
   auto found = find_stream(handle);
   found->owner().require_healthy();
+  check_not_capturing(*found);
   found->wait_for_room();
   require(!found->is_closed(), CUDA_ERROR_INVALID_HANDLE);
   return found;

@@ -9,6 +9,7 @@
 
 #include "emulator/context.hpp"
 #include "emulator/device.hpp"
+#include "emulator/graph.hpp"
 #include "emulator/handle_table.hpp"
 #include "emulator/memory.hpp"
 #include "emulator/module.hpp"
@@ -35,6 +36,10 @@ struct driver_state {
   handle_table<CUmodule, loaded_module> modules;
   handle_table<CUfunction, function> functions;
   handle_table<CUmemoryPool, pool, CUDA_ERROR_INVALID_VALUE> pools;
+  handle_table<CUgraph, graph, CUDA_ERROR_INVALID_VALUE> graphs;
+  handle_table<CUgraphNode, node_place, CUDA_ERROR_INVALID_VALUE> graph_nodes;
+  handle_table<CUgraphExec, graph_exec, CUDA_ERROR_INVALID_VALUE> graph_execs;
+  std::vector<std::shared_ptr<capture>> captures;  ///< Those that have not ended.
   std::uint64_t seed = 0;
   bool seed_was_set = false;  ///< By the program, which outranks the environment.
   std::uint64_t streams_made = 0;
@@ -52,6 +57,8 @@ bool is_forked_child();
 struct thread_state {
   std::vector<CUcontext> context_stack;
   std::vector<std::shared_ptr<stream>> own_streams;  ///< At most one for each context.
+  CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  std::uintptr_t id = next_handle_value();  ///< Unlike the system's, it is never reused.
 };
 
 thread_state& this_thread();
@@ -63,8 +70,8 @@ std::shared_ptr<context> healthy_context();
 
 /// Resolves the special handles too, in the current context.
 std::shared_ptr<stream> find_stream(CUstream handle);
-/// The same, for a call that submits: the context is healthy and the queue has room. It may let
-/// go of the lock, so call it before looking anything else up.
+/// The same, for a call that submits: the context is healthy, the queue has room and no capture is
+/// in the way. It may let go of the lock, so call it before looking anything else up.
 std::shared_ptr<stream> open_stream(CUstream handle);
 
 /// Set during a call that was asked for with the per-thread default stream.

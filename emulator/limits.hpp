@@ -20,6 +20,7 @@ inline constexpr std::uint32_t registers_per_block = 65'536;
 inline constexpr std::uint32_t shared_bytes = 48 * 1024;
 inline constexpr std::uint32_t opt_in_shared_bytes = 227 * 1024;
 inline constexpr std::uint32_t parameter_bytes = 32'764;
+inline constexpr int pitch_bytes = 0x7fff'ffff;
 
 inline constexpr int least_priority = 0;
 inline constexpr int greatest_priority = -5;

@@ -7,6 +7,7 @@
 // the program's races. So the lock and what it guards are kept from the sanitizer, and the order
 // that CUDA does promise is stated with `order_from` and `order_after`.
 
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 
@@ -77,6 +78,15 @@ inline void wait(std::condition_variable& signal) {
   std::unique_lock held{mutex, std::adopt_lock};
   signal.wait(held);
   held.release();
+}
+
+/// Lets go of the lock until `done` holds or the time is up. Gives the last answer of `done`.
+template <class Predicate>
+bool wait_for(std::condition_variable& signal, std::chrono::nanoseconds limit, Predicate done) {
+  std::unique_lock held{mutex, std::adopt_lock};
+  const bool result = signal.wait_for(held, limit, done);
+  held.release();
+  return result;
 }
 
 }  // namespace driver_lock

@@ -145,7 +145,8 @@ CUmodule load_module(const std::shared_ptr<context>& owner, std::string_view ptx
 
 void unload_module(CUmodule handle) {
   const auto ended = driver().modules.take(handle);
-  for (const CUfunction each : ended->functions) driver().functions.take(each);
+  const ticket now = driver().next_ticket();
+  for (const CUfunction each : ended->functions) driver().functions.take(each)->unloaded_at = now;
   ended->owner->drain();
   free_variables(*ended);
 }

@@ -21,6 +21,7 @@ struct function {
   std::uint32_t max_dynamic_shared_bytes = 0;
   int shared_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
   int ptx_architecture = 0;
+  ticket unloaded_at = ticket::never;  ///< A graph may still hold the function then.
 
   [[nodiscard]] std::uint32_t max_threads() const;
 };

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <cstdio>
 #include <exception>
 #include <string>
 #include <utility>
@@ -25,6 +26,12 @@ class refusal : public std::exception {
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void refuse(CUresult code) {
   throw refusal{code};
+}
+
+/// For what a GPU may accept. The code alone would not say that the limit is the emulator's.
+[[noreturn]] inline void refuse_unsupported(const char* what) {
+  std::fprintf(stderr, "gantry emulator: %s is not supported\n", what);
+  refuse(CUDA_ERROR_NOT_SUPPORTED);
 }
 
 inline void require(bool condition, CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {

@@ -5,22 +5,12 @@
 #include <algorithm>
 #include <thread>
 
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 #include "emulator/lock.hpp"
+#include "emulator/scramble.hpp"
 
 namespace gantry::emulator {
-namespace {
-
-/// Spreads nearby numbers over all 64 bits.
-constexpr std::uint64_t scramble(std::uint64_t value) {
-  for (int round = 0; round < 3; ++round) {
-    value = (value + 1) * 0x9e37'79b9'7f4a'7c15;
-    value ^= value >> 29;
-  }
-  return value;
-}
-
-}  // namespace
 
 bool point::reached() const {
   if (!in) return true;
@@ -73,6 +63,7 @@ std::vector<point> stream::implicit_dependencies() const {
 
 void stream::close() {
   closed_ = true;
+  if (const auto own = capture::of(*this)) own->on_close(*this);
   if (started_) {
     work_.notify_one();
   } else {

@@ -1,4 +1,5 @@
 #include "emulator/api/call.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 
 using namespace gantry::emulator;
@@ -7,6 +8,7 @@ namespace {
 
 std::shared_ptr<memory_block> allocate(memory_kind kind, std::size_t size) {
   const auto current = healthy_context();
+  check_unsafe_call();
   require(size != 0);
   return driver().memory.allocate(kind, size, current->home, current->handle);
 }
@@ -83,6 +85,7 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
 CUresult cuMemFree(CUdeviceptr address) {
   return call("cuMemFree", [&] {
     const auto current = current_context();
+    check_unsafe_call();
     if (address == 0) return current->status();
     const auto freed = driver().memory.find_allocated(address);
     require(freed && freed->base == address);
@@ -130,6 +133,7 @@ CUresult cuMemAllocHost(void** pointer, std::size_t size) {
 CUresult cuMemFreeHost(void* pointer) {
   return call("cuMemFreeHost", [&] {
     const auto current = current_context();
+    check_unsafe_call();
     if (!pointer) return current->status();
     const auto freed = pinned_block(pointer);
     require(freed->base == reinterpret_cast<CUdeviceptr>(pointer));

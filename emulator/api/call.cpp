@@ -116,7 +116,9 @@ CUresult cuEmulatorGetLiveHandles(CUemulatorLiveHandles* handles) {
     CUemulatorLiveHandles live{.streams = state.streams.size(),
                                .events = state.events.size(),
                                .modules = state.modules.size(),
-                               .pools = state.pools.size() - state.devices.size()};
+                               .pools = state.pools.size() - state.devices.size(),
+                               .graphs = state.graphs.size(),
+                               .graph_execs = state.graph_execs.size()};
     for (const auto& [base, each] : state.memory.allocated()) {
       if (each->kind == memory_kind::pinned) {
         ++live.pinned_allocations;

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "emulator/api/call.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 
 using namespace gantry::emulator;
@@ -156,6 +157,8 @@ CUresult cuCtxGetFlags(unsigned* flags) {
 CUresult cuCtxSynchronize_v2(CUcontext handle) {
   return call("cuCtxSynchronize", [&] {
     const auto awaited = given_or_current(handle);
+    check_not_capturing(*awaited);
+    check_unsafe_call();
     awaited->drain();
     driver().trim_pools();
     return awaited->status();

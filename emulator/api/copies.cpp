@@ -2,6 +2,8 @@
 // says that it does or may, and finishes no earlier than that page promises.
 
 #include "emulator/api/call.hpp"
+#include "emulator/api/operations.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 
 using namespace gantry::emulator;
@@ -48,11 +50,24 @@ void finish(const point& awaited) {
 
 enum class form { synchronous, asynchronous };
 
+void check_form(const submission& target, form called) {
+  if (called == form::asynchronous) return;
+  check_not_capturing(*target.in);
+  check_unsafe_call();
+}
+
 void copy(operand to, operand from, std::size_t size, CUstream handle, form called) {
   current_context();
-  const auto in = open_stream(handle);
+  const submission target{handle};
+  const auto& in = target.in;
+  check_form(target, called);
   if (size == 0) return;
   copy_command what{check(to, size), check(from, size), size};
+  if (target.capturing) {
+    require(!what.to.pageable && !what.from.pageable, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    target.capturing->add(*in, make_operation(what, in->owner()));
+    return;
+  }
   if (what.from.pageable && is_device_address(to.address) && size <= staging_bytes) {
     for (const point& before : in->implicit_dependencies()) finish(before);
     finish(in->end());
@@ -87,12 +102,9 @@ operand in_context(CUdeviceptr address, CUcontext handle) {
   return on_device(address);
 }
 
-void fill(const fill_command& what, CUstream handle, form called) {
-  current_context();
-  const auto in = open_stream(handle);
-  if (what.width == 0 || what.height == 0) return;
+void check(const fill_command& what, const context& where) {
   const auto found = driver().memory.find_allocated(what.to);
-  require(found && in->owner().can_access(*found) && what.to % what.element_bytes == 0);
+  require(found && where.can_access(*found) && what.to % what.element_bytes == 0);
   // Each factor is bounded by the block first, so that the span cannot wrap.
   require(what.width <= found->size);
   if (what.height > 1) {
@@ -100,8 +112,20 @@ void fill(const fill_command& what, CUstream handle, form called) {
     require(what.height - 1 <= found->size / what.pitch);
   }
   require(found->holds(what.to, what.span()));
-  const point after = in->submit(what);
-  if (called == form::synchronous && found->kind == memory_kind::pinned) finish(after);
+}
+
+void fill(const fill_command& what, CUstream handle, form called) {
+  current_context();
+  const submission target{handle};
+  check_form(target, called);
+  if (what.width == 0 || what.height == 0) return;
+  check(what, target.in->owner());
+  if (target.capturing) {
+    target.capturing->add(*target.in, make_operation(what, target.in->owner()));
+    return;
+  }
+  const point after = target.in->submit(what);
+  if (called == form::synchronous && !is_device_address(what.to)) finish(after);
 }
 
 CUresult fill_now(call_name name, const fill_command& what) {
@@ -112,7 +136,60 @@ CUresult fill_later(call_name name, const fill_command& what, CUstream handle) {
   return call(name, [&] { fill(what, handle, form::asynchronous); });
 }
 
+/// The `src` or the `dst` fields of a CUDA_MEMCPY3D.
+struct described_end {
+  CUmemorytype type;
+  const void* host;
+  CUdeviceptr device;
+  std::size_t x, y, z, level, pitch;
+  const void* reserved;
+};
+
+copy_command::end check(const described_end& given, std::size_t size) {
+  if (given.type == CU_MEMORYTYPE_ARRAY) refuse_unsupported("a copy node with a CUDA array");
+  if (given.y != 0 || given.z != 0) refuse_unsupported("a copy node with a Y or Z offset");
+  require(given.level == 0 && !given.reserved && given.pitch <= limits::pitch_bytes);
+  require(given.pitch == 0 || (size <= given.pitch && given.x <= given.pitch - size));
+  operand start = anywhere(given.device);
+  if (given.type == CU_MEMORYTYPE_HOST) {
+    start = on_host(given.host);
+  } else if (given.type == CU_MEMORYTYPE_DEVICE) {
+    start = on_device(given.device);
+  } else {
+    require(given.type == CU_MEMORYTYPE_UNIFIED);
+  }
+  require(given.x <= SIZE_MAX - size);
+  if (check(start, given.x + size).pageable) refuse_unsupported("a copy node with pageable memory");
+  return {start.address + given.x, false};
+}
+
 }  // namespace
+
+operation gantry::emulator::copy_operation(const CUDA_MEMCPY3D& given, CUcontext where) {
+  healthy_context();
+  context& owner = *driver().contexts.at(where, CUDA_ERROR_INVALID_VALUE);
+  const std::size_t size = given.WidthInBytes;
+  require(size != 0 && given.Height != 0 && given.Depth != 0);
+  if (given.Height != 1 || given.Depth != 1) refuse_unsupported("a copy node in 2D or 3D");
+  const described_end to{given.dstMemoryType, given.dstHost,  given.dstDevice,
+                         given.dstXInBytes,   given.dstY,     given.dstZ,
+                         given.dstLOD,        given.dstPitch, given.reserved1};
+  const described_end from{given.srcMemoryType, given.srcHost,  given.srcDevice,
+                           given.srcXInBytes,   given.srcY,     given.srcZ,
+                           given.srcLOD,        given.srcPitch, given.reserved0};
+  return make_operation(copy_command{check(to, size), check(from, size), size}, owner);
+}
+
+operation gantry::emulator::fill_operation(const CUDA_MEMSET_NODE_PARAMS& given, CUcontext where) {
+  healthy_context();
+  context& owner = *driver().contexts.at(where);
+  require(given.elementSize == 1 || given.elementSize == 2 || given.elementSize == 4);
+  require(given.width != 0 && given.height != 0);
+  const fill_command what{given.dst,   given.value,  given.elementSize,
+                          given.width, given.height, given.pitch};
+  check(what, owner);
+  return make_operation(what, owner);
+}
 
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, std::size_t size) {
   return copy_now("cuMemcpy", anywhere(to), anywhere(from), size);

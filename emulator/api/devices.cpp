@@ -32,7 +32,7 @@ std::uint32_t attribute_of(const device& gpu, CUdevice_attribute attribute) {
     // Few, so that a grid sized to fill the device is quick to emulate.
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 4;
     case CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT: return 2;
-    case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return 0x7fff'ffff;
+    case CU_DEVICE_ATTRIBUTE_MAX_PITCH: return limits::pitch_bytes;
     case CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT: return 512;
     // Nominal, but not 0, because programs divide by them.
     case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:

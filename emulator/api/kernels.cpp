@@ -2,6 +2,8 @@
 #include <cstring>
 
 #include "emulator/api/call.hpp"
+#include "emulator/api/operations.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 
 using namespace gantry::emulator;
@@ -80,6 +82,17 @@ launch_command make_launch(const function& launched, extent grid, extent block,
 
 }  // namespace
 
+operation gantry::emulator::kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given) {
+  healthy_context();
+  // With no `func` the driver would turn to `kern`, which no call here gives out.
+  require(given.func != nullptr);
+  const auto& launched = driver().functions.at(given.func);
+  return make_operation(make_launch(*launched, {given.gridDimX, given.gridDimY, given.gridDimZ},
+                                    {given.blockDimX, given.blockDimY, given.blockDimZ},
+                                    given.sharedMemBytes, given.kernelParams, given.extra),
+                        launched);
+}
+
 CUresult cuFuncGetName(const char** name, CUfunction handle) {
   return call("cuFuncGetName",
               [&] { required(name) = driver().functions.at(handle)->kernel->info.name.c_str(); });
@@ -136,10 +149,16 @@ CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, uns
                         CUstream stream_handle, void** pointers, void** extra) {
   return call("cuLaunchKernel", [&] {
     const auto current = current_context();
-    const auto in = open_stream(stream_handle);
-    const function& launched = *driver().functions.at(handle);
-    require(launched.owner == current && &in->owner() == current.get(), CUDA_ERROR_INVALID_HANDLE);
-    in->submit(make_launch(launched, {grid_x, grid_y, grid_z}, {block_x, block_y, block_z},
-                           shared_bytes, pointers, extra));
+    const submission to{stream_handle};
+    const auto& launched = driver().functions.at(handle);
+    require(launched->owner == current && &to.in->owner() == current.get(),
+            CUDA_ERROR_INVALID_HANDLE);
+    launch_command what = make_launch(*launched, {grid_x, grid_y, grid_z},
+                                      {block_x, block_y, block_z}, shared_bytes, pointers, extra);
+    if (to.capturing) {
+      to.capturing->add(*to.in, make_operation(std::move(what), launched));
+    } else {
+      to.in->submit(std::move(what));
+    }
   });
 }

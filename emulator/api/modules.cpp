@@ -4,6 +4,7 @@
 #include <span>
 
 #include "emulator/api/call.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 #include "emulator/image.hpp"
 
@@ -122,6 +123,7 @@ CUresult cuModuleUnload(CUmodule handle) {
   return call("cuModuleUnload", [&] {
     const auto current = current_context();
     require(driver().modules.at(handle)->owner == current, CUDA_ERROR_INVALID_CONTEXT);
+    check_unsafe_call();
     unload_module(handle);
     return current->status();
   });

@@ -2,6 +2,7 @@
 #include <span>
 
 #include "emulator/api/call.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 
 using namespace gantry::emulator;
@@ -37,6 +38,7 @@ cuuint64_t bytes_of(const pool& source, CUmemPool_attribute attribute) {
 }
 
 void allocate(CUdeviceptr* address, std::size_t size, CUmemoryPool handle, stream& in) {
+  check_unsafe_call();
   pool& source = *driver().pools.at(handle);
   require(address != nullptr);
   *address = size == 0 ? 0 : source.allocate(size, in);
@@ -159,6 +161,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, std::size_t size, CUmemor
 CUresult cuMemFreeAsync(CUdeviceptr address, CUstream handle) {
   return call("cuMemFreeAsync", [&] {
     const auto in = open_stream(handle);
+    check_unsafe_call();
     if (address == 0) return;
     const auto freed = driver().memory.find_allocated(address);
     require(freed && freed->base == address &&

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "emulator/api/call.hpp"
+#include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 
 using namespace gantry::emulator;
@@ -25,6 +26,8 @@ std::shared_ptr<stream> usable_stream(CUstream handle) {
 
 /// What a query or a synchronisation covers. The legacy stream stands for the blocking ones too.
 std::vector<point> outstanding_work(stream& asked) {
+  check_not_capturing(asked);
+  check_unsafe_call();
   std::vector<point> ends;
   if (asked.kind() == stream_kind::legacy) ends = asked.implicit_dependencies();
   ends.push_back(asked.end());
@@ -33,17 +36,43 @@ std::vector<point> outstanding_work(stream& asked) {
 
 void record(CUevent event_handle, CUstream stream_handle) {
   current_context();
-  const auto in = open_stream(stream_handle);
+  const submission to{stream_handle};
   event& recorded = *driver().events.at(event_handle);
-  require(recorded.owner.get() == &in->owner(), CUDA_ERROR_INVALID_HANDLE);
+  require(recorded.owner.get() == &to.in->owner(), CUDA_ERROR_INVALID_HANDLE);
+  if (to.capturing) {
+    recorded.captured = to.capturing->mark(*to.in);
+    return;
+  }
+  recorded.captured.reset();
   auto reached = std::make_shared<stamp>();
-  recorded.last_record = in->submit(record_command{reached});
+  recorded.last_record = to.in->submit(record_command{reached});
   recorded.last_record.recorded = std::move(reached);
+}
+
+void wait(const submission& to, const event& awaited) {
+  if (awaited.captured) {
+    const auto source = awaited.captured->in.lock();
+    require(source != nullptr, CUDA_ERROR_CAPTURED_EVENT);
+    source->follow(*to.in, *awaited.captured);
+  } else if (to.capturing) {
+    require(!awaited.last_record.in, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  } else {
+    to.in->submit(wait_command{awaited.last_record});
+  }
+}
+
+/// For a query or a synchronisation.
+const event& observed_event(CUevent handle) {
+  const event& observed = *driver().events.at(handle);
+  check_not_captured(observed);
+  check_unsafe_call();
+  return observed;
 }
 
 const point& timed_record(CUevent handle) {
   const event& timed = *driver().events.at(handle);
   timed.owner->require_healthy();
+  check_not_captured(timed);
   require(timed.last_record.recorded && (timed.flags & CU_EVENT_DISABLE_TIMING) == 0,
           CUDA_ERROR_INVALID_HANDLE);
   return timed.last_record;
@@ -88,9 +117,9 @@ CUresult cuStreamSynchronize(CUstream handle) {
 CUresult cuStreamWaitEvent(CUstream handle, CUevent awaited, unsigned flags) {
   return call("cuStreamWaitEvent", [&] {
     current_context();
-    const auto in = open_stream(handle);
+    const submission to{handle};
     require(flags == CU_EVENT_WAIT_DEFAULT);
-    in->submit(wait_command{driver().events.at(awaited)->last_record});
+    wait(to, *driver().events.at(awaited));
   });
 }
 
@@ -125,8 +154,14 @@ CUresult cuStreamGetPriority(CUstream handle, int* priority) {
 CUresult cuLaunchHostFunc(CUstream handle, CUhostFn function, void* argument) {
   return call("cuLaunchHostFunc", [&] {
     current_context();
+    const submission to{handle};
     require(function != nullptr);
-    open_stream(handle)->submit(host_command{function, argument});
+    const host_command what{function, argument};
+    if (to.capturing) {
+      to.capturing->add(*to.in, make_operation(what, to.in->owner()));
+    } else {
+      to.in->submit(what);
+    }
   });
 }
 
@@ -161,7 +196,7 @@ CUresult cuEventRecordWithFlags(CUevent recorded, CUstream handle, unsigned flag
 
 CUresult cuEventQuery(CUevent handle) {
   return call("cuEventQuery", [&] {
-    const event& asked = *driver().events.at(handle);
+    const event& asked = observed_event(handle);
     if (const CUresult fault = asked.owner->status(); fault != CUDA_SUCCESS) return fault;
     return asked.last_record.reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
   });
@@ -170,7 +205,7 @@ CUresult cuEventQuery(CUevent handle) {
 CUresult cuEventSynchronize(CUevent handle) {
   return call("cuEventSynchronize", [&] {
     current_context();
-    const event awaited = *driver().events.at(handle);  // It may be recorded again meanwhile.
+    const event awaited = observed_event(handle);  // It may be recorded again meanwhile.
     awaited.last_record.wait(*awaited.owner);
     driver().trim_pools();
     return awaited.owner->status();

@@ -6,7 +6,7 @@ add_dependencies(gantry_workbench gantry_emulator)
 gantry_compile_kernels(gantry_workbench driver_kernels.cu)
 
 gantry_add_test(gantry-driver-tests
-  SOURCES context_test.cpp memory_test.cpp module_test.cpp stream_test.cpp
+  SOURCES context_test.cpp graph_test.cpp memory_test.cpp module_test.cpp stream_test.cpp
   LIBRARIES gantry_workbench gantry_test_isolation)
 gantry_compile_kernels(gantry-driver-tests driver_kernels.cu FORMAT fatbin FLAGS --no-compress)
 

@@ -1,0 +1,171 @@
+#include "emulator/graph.hpp"
+
+#include <algorithm>
+
+#include "emulator/driver.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+/// Checks what may have changed since the node was made.
+void check_runnable(const operation& checked, const context& owner) {
+  if (checked.where && checked.where.get() != &owner) {
+    refuse_unsupported("a graph with a node outside the current context");
+  }
+  require(!checked.launched || checked.launched->unloaded_at == ticket::never);
+  for (const binding& each : checked.operands) {
+    require(each.accepts(driver().memory.find_allocated(each.address).get()));
+  }
+  for (const graph_node& child : checked.children) check_runnable(*child.does, owner);
+}
+
+bool same_mapping(const binding& old, const binding& changed) {
+  return old.kind == changed.kind && old.owner == changed.owner && old.home == changed.home;
+}
+
+bool same_size(const fill_command& old, const fill_command& changed) {
+  return old.element_bytes == changed.element_bytes && old.width == changed.width &&
+         old.height == changed.height && (old.height == 1 || old.pitch == changed.pitch);
+}
+
+bool can_replace(const operation& old, const operation& changed) {
+  if (old.type != changed.type || old.where != changed.where) return false;
+  if (old.type == CU_GRAPH_NODE_TYPE_MEMSET &&
+      !same_size(std::get<fill_command>(*old.what), std::get<fill_command>(*changed.what))) {
+    return false;
+  }
+  const auto same_node = [](const graph_node& before, const graph_node& now) {
+    return before.after == now.after && can_replace(*before.does, *now.does);
+  };
+  return std::ranges::equal(old.operands, changed.operands, same_mapping) &&
+         std::ranges::equal(old.children, changed.children, same_node);
+}
+
+/// Lays nodes out as steps. A child graph takes a step to enter it, its own, and one to leave it.
+struct flattener {
+  struct range {
+    std::size_t first;
+    std::size_t last;
+  };
+
+  range add(const std::shared_ptr<const operation>& does) {
+    const std::size_t first = add_step(does);
+    if (does->children.empty()) return {first, first};
+    const std::vector<range> inner = add_all(does->children);
+    const std::size_t last = add_step(does);
+    for (const range& each : inner) {
+      if (links[each.first].incoming == 0) link(first, each.first);
+      if (links[each.last].outgoing.empty()) link(each.last, last);
+    }
+    return {first, last};
+  }
+
+  std::vector<range> add_all(const std::vector<graph_node>& nodes) {
+    std::vector<range> placed;
+    placed.reserve(nodes.size());
+    for (const graph_node& each : nodes) {
+      placed.push_back(add(each.does));
+      for (const std::size_t before : each.after) link(placed[before].last, placed.back().first);
+    }
+    return placed;
+  }
+
+  std::size_t add_step(const std::shared_ptr<const operation>& does) {
+    steps.push_back(does);
+    links.emplace_back();
+    return steps.size() - 1;
+  }
+
+  void link(std::size_t from, std::size_t to) {
+    links[from].outgoing.push_back(to);
+    ++links[to].incoming;
+  }
+
+  std::vector<std::shared_ptr<const operation>> steps;
+  std::vector<graph_plan::edges> links;
+};
+
+}  // namespace
+
+binding::binding(CUdeviceptr address) : address{address} {
+  const auto found = driver().memory.find_allocated(address);
+  block_id = found->id;
+  kind = found->kind;
+  owner = found->owner;
+  home = &found->home;
+}
+
+bool binding::accepts(const memory_block* now) const {
+  if (!now) return false;
+  return kind == memory_kind::pooled ? now->kind == kind && &now->home == home
+                                     : now->id == block_id;
+}
+
+operation make_operation(launch_command what, std::shared_ptr<const function> launched) {
+  return {CU_GRAPH_NODE_TYPE_KERNEL, std::move(what), launched->owner, std::move(launched)};
+}
+
+operation make_operation(const copy_command& what, context& where) {
+  return {.type = CU_GRAPH_NODE_TYPE_MEMCPY,
+          .what = what,
+          .where = where.shared_from_this(),
+          .operands = {binding{what.to.address}, binding{what.from.address}}};
+}
+
+operation make_operation(const fill_command& what, context& where) {
+  return {.type = CU_GRAPH_NODE_TYPE_MEMSET,
+          .what = what,
+          .where = where.shared_from_this(),
+          .operands = {binding{what.to}}};
+}
+
+operation make_operation(const host_command& what, context& where) {
+  return {CU_GRAPH_NODE_TYPE_HOST, what, where.shared_from_this()};
+}
+
+CUgraph create_graph(std::vector<graph_node> nodes) {
+  const CUgraph handle = driver().graphs.add(std::make_shared<graph>());
+  for (graph_node& each : nodes) add_node(handle, std::move(each));
+  return handle;
+}
+
+CUgraphNode add_node(CUgraph parent, graph_node added) {
+  graph& grown = *driver().graphs.at(parent);
+  const node_place place{parent, grown.nodes.size()};
+  grown.nodes.push_back(std::move(added));
+  return grown.handles.emplace_back(driver().graph_nodes.add(std::make_shared<node_place>(place)));
+}
+
+void destroy_graph(CUgraph handle) {
+  const auto destroyed = driver().graphs.take(handle);
+  for (const CUgraphNode each : destroyed->handles) driver().graph_nodes.take(each);
+}
+
+graph_exec::graph_exec(CUgraph source, std::shared_ptr<context> owner)
+    : source_{source}, owner_{std::move(owner)}, plan_{std::make_shared<graph_plan>()} {
+  const std::vector<graph_node>& nodes = driver().graphs.at(source)->nodes;
+  for (const graph_node& each : nodes) check_runnable(*each.does, *owner_);
+  flattener flat;
+  for (const auto& placed : flat.add_all(nodes)) first_step_.push_back(placed.first);
+  plan_->steps = std::move(flat.steps);
+  plan_->links = std::make_shared<std::vector<graph_plan::edges>>(std::move(flat.links));
+}
+
+void graph_exec::update(CUgraphNode node, operation changed) {
+  const node_place& place = *driver().graph_nodes.at(node);
+  require(place.parent == source_ && place.index < first_step_.size());
+  std::size_t step = first_step_[place.index];
+  require(can_replace(*plan_->steps[step], changed));
+  check_runnable(changed, *owner_);
+  flattener flat;
+  flat.add(std::make_shared<operation>(std::move(changed)));
+  if (plan_.use_count() > 1) plan_ = std::make_shared<graph_plan>(*plan_);
+  for (auto& each : flat.steps) plan_->steps[step++] = std::move(each);
+}
+
+void graph_exec::launch(stream& in) {
+  if (last_launch_.in && last_launch_.in.get() != &in) in.submit(wait_command{last_launch_});
+  last_launch_ = in.submit(graph_command{plan_, launches_++});
+}
+
+}  // namespace gantry::emulator

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "emulator/command.hpp"
+#include "emulator/module.hpp"
+
+namespace gantry::emulator {
+
+/// The allocation that an end of a copy or fill lay in when its node was made.
+struct binding {
+  /// The address must be allocated.
+  explicit binding(CUdeviceptr address);
+
+  /// Whether `now`, the block at the address or null, can serve the node. A pool keeps its
+  /// addresses mapped from one allocation to the next, so any of its blocks can.
+  [[nodiscard]] bool accepts(const memory_block* now) const;
+
+  CUdeviceptr address;
+  std::uint64_t block_id;
+  memory_kind kind;
+  CUcontext owner;
+  const device* home;
+};
+
+struct operation;
+
+struct graph_node {
+  std::shared_ptr<const operation> does;
+  std::vector<std::size_t> after;  ///< Indices of earlier nodes, so there is never a cycle.
+};
+
+/// What a node does. It never changes, so clones, execs and launches in flight can share it.
+struct operation {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  std::optional<command> what;  ///< Empty nodes and child graphs have none.
+  std::shared_ptr<context> where;
+  std::shared_ptr<const function> launched;
+  std::vector<binding> operands;
+  std::vector<graph_node> children;
+};
+
+operation make_operation(launch_command what, std::shared_ptr<const function> launched);
+operation make_operation(const copy_command& what, context& where);
+operation make_operation(const fill_command& what, context& where);
+operation make_operation(const host_command& what, context& where);
+
+struct graph {
+  std::vector<graph_node> nodes;
+  std::vector<CUgraphNode> handles;  ///< One for each node.
+};
+
+/// What a node's handle stands for.
+struct node_place {
+  CUgraph parent;
+  std::size_t index;
+};
+
+/// These keep the driver's tables of graphs and of nodes in step.
+CUgraph create_graph(std::vector<graph_node> nodes = {});
+CUgraphNode add_node(CUgraph parent, graph_node added);
+void destroy_graph(CUgraph handle);
+
+/// A graph with its child graphs spliced in, as one launch sees it.
+struct graph_plan {
+  struct edges {
+    std::size_t incoming = 0;
+    std::vector<std::size_t> outgoing;
+  };
+
+  std::vector<std::shared_ptr<const operation>> steps;
+  std::shared_ptr<const std::vector<edges>> links;  ///< One for each step.
+};
+
+class graph_exec {
+ public:
+  graph_exec(CUgraph source, std::shared_ptr<context> owner);
+
+  /// Refuses what cuda.h does not promise to accept, and then changes nothing.
+  void update(CUgraphNode node, operation changed);
+  void launch(stream& in);
+
+  [[nodiscard]] context& owner() const { return *owner_; }
+
+ private:
+  CUgraph source_;
+  std::shared_ptr<context> owner_;
+  std::shared_ptr<graph_plan> plan_;     ///< Copied before a change if a launch holds it.
+  std::vector<std::size_t> first_step_;  ///< For each node that the source had.
+  point last_launch_;
+  std::uint64_t launches_ = 0;
+};
+
+/// Runs every step of one launch. Lets go of the lock.
+void run_graph(const graph_command& what, context& where, ticket submitted);
+
+}  // namespace gantry::emulator

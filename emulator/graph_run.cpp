@@ -1,0 +1,132 @@
+// One launch of a graph. The stream's thread runs the ready steps one at a time, so that the seed
+// alone fixes their order. Where it leaves a ready step behind, a spare thread stands by and takes
+// over if nothing moves, so a kernel that spins holds up only the steps that follow it.
+
+#include <pthread.h>
+
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+#include "emulator/driver.hpp"
+#include "emulator/graph.hpp"
+#include "emulator/lock.hpp"
+#include "emulator/scramble.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+constexpr std::chrono::milliseconds patience{20};
+
+class graph_run : public std::enable_shared_from_this<graph_run> {
+ public:
+  graph_run(const graph_command& what, context& where, ticket submitted)
+      : plan_{*what.plan},
+        where_{where},
+        submitted_{submitted},
+        seed_{driver().seed},
+        draws_{scramble(scramble(seed_) + what.serial)},
+        unfinished_{plan_.steps.size()} {
+    unmet_.reserve(unfinished_);
+    for (const graph_plan::edges& each : *plan_.links) {
+      if (each.incoming == 0) ready_.push_back(unmet_.size());
+      unmet_.push_back(each.incoming);
+    }
+  }
+
+  void run() {
+    order_from(this);
+    run_ready_steps();
+    while (unfinished_ != 0) driver_lock::wait(finished_);
+    order_after(&unfinished_);
+  }
+
+ private:
+  void run_ready_steps() {
+    while (!ready_.empty()) {
+      const std::size_t step = take_ready_step();
+      if (!ready_.empty() && !has_spare_) start_spare();
+      order_after(&unmet_[step]);
+      perform(*plan_.steps[step]);
+      for (const std::size_t next : (*plan_.links)[step].outgoing) {
+        order_from(&unmet_[next]);
+        if (--unmet_[next] == 0) ready_.push_back(next);
+      }
+      order_from(&unfinished_);
+      if (--unfinished_ == 0) finished_.notify_all();
+    }
+  }
+
+  /// With no seed it takes the newest, because the order of insertion would hide a missing edge.
+  std::size_t take_ready_step() {
+    ++taken_;
+    if (seed_ != 0) std::swap(ready_[scramble(draws_ + taken_) % ready_.size()], ready_.back());
+    const std::size_t step = ready_.back();
+    ready_.pop_back();
+    return step;
+  }
+
+  void perform(const operation& step) {
+    if (!step.what || where_.is_aborting()) return;
+    if (step.launched && step.launched->unloaded_at < submitted_) {
+      where_.fail(CUDA_ERROR_LAUNCH_FAILED, "a graph ran the kernel " +
+                                                step.launched->kernel->info.name +
+                                                " after its module was unloaded");
+    }
+    for (const binding& each : step.operands) {
+      if (each.accepts(driver().memory.find_mapped(each.address, submitted_).get())) continue;
+      where_.fail(CUDA_ERROR_ILLEGAL_ADDRESS,
+                  "a graph's copy or fill at " + to_hex(each.address) +
+                      " ran before its memory's allocation or after its free");
+    }
+    execute(*step.what, where_, submitted_);
+  }
+
+  void start_spare() {
+    if (where_.is_aborting()) return;
+    try {
+      std::thread{[self = shared_from_this()]() mutable {
+        pthread_setname_np(pthread_self(), "emulator graph");
+        const locked lock;
+        self->stand_by();
+        self.reset();
+      }}.detach();
+      has_spare_ = true;
+    } catch (const std::system_error& failure) {
+      where_.fail(CUDA_ERROR_LAUNCH_FAILED,
+                  std::string{"no thread for a graph's branch: "} + failure.what());
+    }
+  }
+
+  void stand_by() {
+    std::size_t seen = 0;
+    do {
+      seen = taken_;
+      if (driver_lock::wait_for(finished_, patience, [&] { return unfinished_ == 0; })) return;
+    } while (ready_.empty() || taken_ != seen);
+    has_spare_ = false;
+    order_after(this);
+    run_ready_steps();
+  }
+
+  // A spare thread may outlive these two, but uses them only while a step is unfinished.
+  const graph_plan& plan_;
+  context& where_;
+  ticket submitted_;
+  std::uint64_t seed_;
+  std::uint64_t draws_;
+  std::size_t unfinished_;
+  std::size_t taken_ = 0;
+  std::vector<std::size_t> unmet_;  ///< For each step, the dependencies that have not finished.
+  std::vector<std::size_t> ready_;
+  std::condition_variable finished_;
+  bool has_spare_ = false;
+};
+
+}  // namespace
+
+void run_graph(const graph_command& what, context& where, ticket submitted) {
+  std::make_shared<graph_run>(what, where, submitted)->run();
+}
+
+}  // namespace gantry::emulator
