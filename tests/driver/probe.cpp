@@ -14,6 +14,7 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
+#include "tests/driver/graph_bench.hpp"
 #include "tests/driver/workbench.hpp"
 
 namespace gantry::testing {
@@ -185,6 +186,58 @@ json event_costs(const workbench& bench) {
   return result;
 }
 
+/// The caller's mean costs in microseconds, for a chain of kernels and an idle stream.
+json graph_costs_of(const workbench& bench, int length) {
+  constexpr int rounds = 20;
+  CUstream stream = workbench::make_stream();
+  CUfunction store = bench.kernel("store");
+  const CUdeviceptr word = workbench::allocate(4);
+  CUgraph graph = make_graph();
+  node_list last;
+  for (int i = 0; i < length; ++i) last = {add(graph, kernel_call{store, word}, last)};
+  const node_list nodes = nodes_of(graph);
+  const auto mean_part = [](const auto& work) {
+    const auto start = clock::now();
+    work();
+    return microseconds_since(start) / rounds;
+  };
+  double instantiating = 0;
+  double first_launch = 0;
+  double later_launch = 0;
+  double updating = 0;
+  double updated_launch = 0;
+  for (int round = 0; round < rounds; ++round) {
+    CUgraphExec exec = nullptr;
+    const auto time_launch = [&] {
+      const double part = mean_part([&] { ok(cuGraphLaunch(exec, stream)); });
+      ok(cuStreamSynchronize(stream));
+      return part;
+    };
+    instantiating += mean_part([&] { exec = instantiate(graph); });
+    // A driver may put work off until the launch after an instantiation or an update.
+    first_launch += time_launch();
+    later_launch += time_launch();
+    const kernel_call changed{store, word, 1};
+    updating += mean_part([&] {
+      for (CUgraphNode each : nodes) ok(update(exec, each, changed));
+    });
+    updated_launch += time_launch();
+    ok(cuGraphExecDestroy(exec));
+  }
+  return {{"nodes", length},
+          {"instantiate_us_per_node", instantiating / length},
+          {"update_us_per_node", updating / length},
+          {"first_launch_us", first_launch},
+          {"launch_us", later_launch},
+          {"launch_after_updating_all_us", updated_launch}};
+}
+
+json graph_costs(const workbench& bench) {
+  json result = json::array();
+  for (const int length : {10, 100, 2000}) result.push_back(graph_costs_of(bench, length));
+  return result;
+}
+
 using experiment = json (*)(const workbench&);
 
 json run_here(experiment run) {
@@ -222,7 +275,8 @@ int probe() {
                     {"launch_queue", run_in_child(launch_queue)},
                     {"blocks_while_a_kernel_runs", run_in_child(blocks_while_a_kernel_runs)},
                     {"queries_after_a_fault", run_in_child(queries_after_a_fault)},
-                    {"event_costs", run_in_child(event_costs)}};
+                    {"event_costs", run_in_child(event_costs)},
+                    {"graph_costs", run_in_child(graph_costs)}};
   std::puts(report.dump(2).c_str());
   for (const json& part : report) {
     if (part.contains("error")) return EXIT_FAILURE;
