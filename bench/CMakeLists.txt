@@ -9,7 +9,7 @@ set_target_properties(gantry_paced PROPERTIES
 target_link_libraries(gantry_paced PRIVATE gantry_cuda_headers Threads::Threads)
 
 add_executable(gantry-bench
-  main.cpp allocations.cpp rig.cpp launch_cases.cpp request_cases.cpp scale_case.cpp)
+  main.cpp allocations.cpp rig.cpp launch_cases.cpp request_cases.cpp scale_case.cpp graph_cases.cpp)
 target_link_libraries(gantry-bench PRIVATE
   gantry::asio gantry_cuda_headers CLI11::CLI11 nlohmann_json::nlohmann_json)
 gantry_compile_kernels(gantry-bench bench.cu)
@@ -21,7 +21,8 @@ target_link_libraries(gantry-bench-containers PRIVATE gantry::tbb Boost::headers
 if(GANTRY_BUILD_TESTS)
   # Only that each case runs and prints its keys: speed is never a test.
   foreach(case_and_key submit:allocations launch-rate:ratio round-trip:ratio idle:cpu_share
-                       fan-out:ratio priority:ratio scale:bytes_per_job)
+                       fan-out:ratio priority:ratio scale:bytes_per_job replay:ratio repeat:ratio
+                       merge:ratio merge-miss:ratio)
     string(REPLACE ":" ";" pair ${case_and_key})
     list(GET pair 0 case)
     list(GET pair 1 key)

@@ -1,8 +1,18 @@
-// The paced driver knows these kernels by name and runs neither; see paced/driver.cpp.
+// The paced driver knows these kernels by name and runs none; see paced/driver.cpp.
 
 extern "C" __global__ void saxpy(float a, const float* x, float* y, unsigned n) {
   const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) y[i] = a * x[i] + y[i];
+}
+
+extern "C" __global__ void scale(float a, const float* x, float* y, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = a * x[i];
+}
+
+extern "C" __global__ void shift(float a, const float* x, float* y, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) y[i] = a + x[i];
 }
 
 __device__ unsigned long long now() {

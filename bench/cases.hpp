@@ -18,6 +18,10 @@ figures idle(rig& on);
 figures fan_out_requests(rig& on);
 figures priority_latency(rig& on);
 figures scale(rig& on);
+figures replay(rig& on);
+figures repeat(rig& on);
+figures merge(rig& on);
+figures merge_miss(rig& on);
 
 /// What the submit case runs under callgrind.
 void submit_only(rig& on, std::size_t launches);

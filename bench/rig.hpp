@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -25,6 +26,11 @@ struct bare_driver {
   PFN_cuStreamCreateWithPriority_v5050 create_stream;
   PFN_cuMemcpyHtoDAsync_v3020 upload;
   PFN_cuMemcpyDtoHAsync_v3020 download;
+  PFN_cuGraphCreate_v10000 create_graph;
+  PFN_cuGraphAddKernelNode_v12000 add_kernel_node;
+  PFN_cuGraphInstantiateWithFlags_v11040 instantiate;
+  PFN_cuGraphExecKernelNodeSetParams_v12000 update_kernel_node;
+  PFN_cuGraphLaunch_v10000 launch_graph;
 };
 
 /// One driver, with the same kernel loaded for Gantry and for the baselines. The device's context
@@ -53,14 +59,16 @@ class rig {
   const gantry::device device;
   const program code;
   const kernel<void(float, const float*, float*, unsigned)> saxpy{code, "saxpy"};
+  const std::array<std::remove_const_t<decltype(saxpy)>, 3> kernels{{saxpy, {code, "scale"}, {code, "shift"}}};
   const kernel<void(std::uint64_t)> busy{code, "busy"};
   const buffer<float> x = device.allocate<float>(elements);
   const buffer<float> y = device.allocate<float>(elements);
   bare_driver bare{};
+  /// saxpy, scale and shift, which all take the same parameters.
+  std::array<CUfunction, 3> bare_kernels{};
 
  private:
   double effort_;
-  CUfunction bare_saxpy_ = nullptr;
   float* bare_x_ = x.data();
   float* bare_y_ = y.data();
   void (*set_costs_)(bool) = nullptr;

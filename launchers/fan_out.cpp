@@ -26,7 +26,7 @@ future<> fan_out(job& parent, std::size_t count, const std::function<void(job&, 
       const part share{offset, count / parts + (i < count % parts ? 1 : 0)};
       offset += share.count;
       job& branch = branches.emplace_back(parent.fork(site));
-      adding.job.owner->add_branch(adding.job, *access::state(branch));
+      if (!adding.job.recording) adding.job.owner->add_branch(adding.job, *access::state(branch));
       body(branch, share);
     }
   } catch (...) {

@@ -16,19 +16,28 @@ add_library(gantry STATIC
   resources/service_thread.cpp
   operations/issue.cpp
   operations/node_pool.cpp
+  graph/cache.cpp
+  graph/executable.cpp
+  graph/graph.cpp
+  graph/plan.cpp
+  graph/repeat_finder.cpp
   scheduler/dispatcher.cpp
   scheduler/executor.cpp
+  scheduler/graph_calls.cpp
   scheduler/job.cpp
   scheduler/job_flow.cpp
   scheduler/job_state.cpp
   scheduler/join.cpp
   scheduler/lane.cpp
+  scheduler/merger.cpp
+  scheduler/recorder.cpp
   scheduler/scheduler.cpp
   scheduler/serving.cpp
   scheduler/submission.cpp
   scheduler/submit.cpp
   scheduler/timeline.cpp
   scheduler/turn.cpp
+  scheduler/turn_graphs.cpp
   scheduler/waiting.cpp)
 add_library(gantry::gantry ALIAS gantry)
 target_compile_features(gantry PUBLIC cxx_std_20)

@@ -1,5 +1,5 @@
 // A stand-in with the driver's ABI, for benchmarks. It runs no kernels and moves no bytes. A
-// launch, copy or fill is charged by the clock, and every other call is free.
+// launch, copy, fill or use of a graph is charged by the clock, and every other call is free.
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
@@ -21,6 +21,11 @@ using gantry::paced::enqueue;
 struct CUstream_st : due_time {};
 struct CUevent_st : due_time {};
 
+struct CUgraph_st {
+  std::int64_t nodes = 0;
+};
+struct CUgraphExec_st : CUgraph_st {};
+
 struct CUfunc_st {
   const char* name;
   std::vector<std::pair<std::size_t, std::size_t>> parameters;  // Offset and size.
@@ -30,9 +35,11 @@ struct CUfunc_st {
 
 namespace {
 
-std::array<CUfunc_st, 2>& kernels() {
+std::array<CUfunc_st, 4>& kernels() {
   static auto* const all = new std::array{
       CUfunc_st{"saxpy", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
+      CUfunc_st{"scale", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
+ CUfunc_st{"shift", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
       CUfunc_st{"busy", {{0, 8}}, true},
   };
   return *all;
@@ -98,6 +105,14 @@ CUresult query(const due_time* work) {
 
 constexpr auto succeed = [](auto...) { return CUDA_SUCCESS; };
 constexpr auto unsupported = [](auto...) { return CUDA_ERROR_NOT_SUPPORTED; };
+constexpr auto add_node = [](CUgraphNode* node, CUgraph graph, auto...) {
+  ++graph->nodes;
+  return give_placeholder(node);
+};
+constexpr auto update_node = [](auto...) {
+  gantry::paced::spend(gantry::paced::patch_cost);
+  return CUDA_SUCCESS;
+};
 constexpr auto destroy = [](auto* handle) {
   delete handle;
   return CUDA_SUCCESS;
@@ -198,6 +213,28 @@ const std::map<std::string_view, void*>& entry_points() {
               return CUDA_SUCCESS;
             }),
       ENTRY(EventQuery, 2000, [](CUevent event) { return query(event); }),
+      ENTRY(GraphCreate, 10000, [](CUgraph* out, unsigned) { return give(out, new CUgraph_st); }),
+      ENTRY(GraphDestroy, 10000, destroy),
+      ENTRY(GraphAddKernelNode, 12000, add_node),
+      ENTRY(GraphAddMemcpyNode, 10000, add_node),
+      ENTRY(GraphAddMemsetNode, 10000, add_node),
+      ENTRY(GraphAddEmptyNode, 10000, add_node),
+      ENTRY(GraphAddChildGraphNode, 10000, unsupported),
+      ENTRY(GraphInstantiateWithFlags, 11040, [](CUgraphExec* out, CUgraph graph, auto) {
+        gantry::paced::spend(graph->nodes * gantry::paced::build_cost_per_node);
+        return give(out, new CUgraphExec_st{*graph});
+      }),
+      ENTRY(GraphExecKernelNodeSetParams, 12000, update_node),
+      ENTRY(GraphExecMemcpyNodeSetParams, 10020, update_node),
+      ENTRY(GraphExecMemsetNodeSetParams, 10020, update_node),
+      ENTRY(GraphExecChildGraphNodeSetParams, 11010, unsupported),
+      ENTRY(GraphLaunch, 10000, [](CUgraphExec exec, CUstream stream) {
+        enqueue(*stream, gantry::paced::costs_charged ? exec->nodes * gantry::paced::node_duration : 0);
+        return CUDA_SUCCESS;
+      }),
+      ENTRY(GraphExecDestroy, 10000, destroy),
+      ENTRY(StreamBeginCapture, 10010, unsupported),
+      ENTRY(StreamEndCapture, 10000, unsupported),
   };
   return table;
 }

@@ -65,6 +65,12 @@ bool due_time::has_passed() const noexcept {
   return due == 0 || now() >= due;
 }
 
+void spend(nanoseconds time) noexcept {
+  const nanoseconds end = now() + (costs_charged.load(std::memory_order_relaxed) ? time : 0);
+  while (now() < end) {
+  }
+}
+
 void charge(due_time& stream, nanoseconds duration) noexcept {
   const bool charged = costs_charged.load(std::memory_order_relaxed);
   const nanoseconds returns = now() + (charged ? call_cost : 0);

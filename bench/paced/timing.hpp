@@ -10,6 +10,12 @@ namespace gantry::paced {
 
 using nanoseconds = std::int64_t;
 
+/// On the device, for each node of a graph. Published with the costs of a launch.
+inline constexpr nanoseconds node_duration = 800;
+/// Of the caller's time. Both are assumed.
+inline constexpr nanoseconds patch_cost = 1000;
+inline constexpr nanoseconds build_cost_per_node = 5000;
+
 /// The moment at which a stream's work so far, or the work behind an event, is done.
 struct alignas(64) due_time {
   std::atomic<nanoseconds> at{0};
@@ -19,6 +25,9 @@ struct alignas(64) due_time {
 
 /// When false, only a kernel's own duration takes time.
 inline std::atomic<bool> costs_charged{true};
+
+/// Spends so much of the caller's time, if costs are charged.
+void spend(nanoseconds time) noexcept;
 
 void charge(due_time& stream, nanoseconds duration) noexcept;
 

@@ -10,6 +10,7 @@
 #include <gantry/future.hpp>
 #include <gantry/job.hpp>
 #include <gantry/options.hpp>
+#include <gantry/stats.hpp>
 
 namespace gantry {
 
@@ -47,6 +48,14 @@ class executor {
   [[nodiscard]] future<job> admit(const job_options& options = {},
                                   std::source_location site = std::source_location::current());
 
+  /// Calls `body(job)` here and now, and keeps what it submits as a graph. Nothing runs. It may
+  /// block, to allocate. Throws invalid_argument for an operation that no graph can hold.
+  template <std::invocable<job&> Body>
+  [[nodiscard]] graph record(Body&& body, std::source_location site = std::source_location::current()) {
+    auto target = std::ref(body);
+    return record_body(detail::body_ref{target}, site);
+  }
+
   /// Ends when all work submitted before this call has settled. New work is still taken.
   [[nodiscard]] future<> drain();
 
@@ -57,10 +66,14 @@ class executor {
 
   [[nodiscard]] health_report health() const;
 
+  [[nodiscard]] executor_stats stats() const noexcept;
+
   /// The options in force, with the defaults worked out.
   [[nodiscard]] const executor_options& options() const noexcept;
 
  private:
+  graph record_body(detail::body_ref body, std::source_location site);
+
   std::shared_ptr<detail::scheduler> state_;
 };
 

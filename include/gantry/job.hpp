@@ -11,8 +11,10 @@
 #include <vector>
 
 #include <gantry/buffer.hpp>
+#include <gantry/detail/body.hpp>
 #include <gantry/detail/submit.hpp>
 #include <gantry/future.hpp>
+#include <gantry/graph.hpp>
 #include <gantry/kernel.hpp>
 #include <gantry/options.hpp>
 #include <gantry/pinned.hpp>
@@ -129,10 +131,31 @@ class job {
   /// among `args` arrive as pointers, and live until that work is done. An exception, `false` or a
   /// status other than zero fails the job.
   template <class F, class... Args>
-    requires detail::callable_on_stream<F, Args...>
+    requires detail::callable_on_stream<F, detail::runs::once, Args...>
   future<> call(F function, Args... args) {
-    return wrap(detail::submit_call(state_, detail::make_ref<detail::bound_call<F, Args...>>(
-                                                std::move(function), std::move(args)...)));
+    return submit_call<detail::runs::once>(std::move(function), std::move(args)...);
+  }
+
+  /// As call, but in a recorded or repeated body what `function` enqueues becomes part of the graph.
+  /// So it may run any number of times, on a stream that is being captured, and must do nothing but
+  /// enqueue work that CUDA can capture.
+  template <class F, class... Args>
+    requires detail::callable_on_stream<F, detail::runs::many_times, Args...>
+  future<> capture(F function, Args... args) {
+    return submit_call<detail::runs::many_times>(std::move(function), std::move(args)...);
+  }
+
+  /// Runs a recorded graph, as one operation. Throws invalid_argument if it is another device's.
+  future<> replay(const graph& recorded, site at = site::current());
+
+  /// Calls `body(job)`, or `body()`, here and now, and runs what it submits to this job as a graph.
+  /// The graph is cached, and on later calls only the nodes that changed are patched. The body's
+  /// futures only order its forks, and waiting for one throws. If it throws, nothing is queued.
+  template <class Body>
+    requires std::invocable<Body&, job&> || std::invocable<Body&>
+  future<> repeat(Body&& body, site at = site::current()) {
+    auto target = std::ref(body);
+    return repeat_body(detail::body_ref{target}, at);
   }
 
   /// Orders the rest of this job behind `other`, which may belong to any executor. If `other`
@@ -171,6 +194,14 @@ class job {
  private:
   friend detail::access;
   explicit job(detail::job_state* state) noexcept : state_{state} {}
+
+  future<> repeat_body(detail::body_ref body, site at);
+
+  template <detail::runs Times, class F, class... Args>
+  future<> submit_call(F function, Args... args) {
+    using bound = detail::bound_call<Times, F, Args...>;
+    return wrap(detail::submit_call(state_, detail::make_ref<bound>(std::move(function), std::move(args)...), Times));
+  }
 
   static future<> wrap(detail::milestone goal) noexcept {
     return detail::access::make<future<>>(std::move(goal));

@@ -44,6 +44,11 @@ struct executor_options {
   /// Pinned memory for copies from and to ordinary host memory, shared equally between the
   /// streams. At least 4 KiB for each, and at most 16 GiB.
   std::size_t staging_bytes = std::size_t{16} << 20;
+  /// Whether workers look for repeated sequences among plain launches, and run them as graphs.
+  bool merge_repeats = false;
+  /// Bounds on each stream's cache of graphs. At most 4,096 entries; none turns graphs off.
+  std::size_t graph_cache_entries = 64;
+  std::size_t graph_cache_bytes = std::size_t{32} << 20;
   /// How long the destructor waits for unfinished work.
   std::chrono::milliseconds shutdown_timeout{10'000};
 };

@@ -53,7 +53,23 @@
   X(event_create, EventCreate, 2000)                        \
   X(event_destroy, EventDestroy, 4000)                      \
   X(event_record, EventRecord, 2000)                        \
-  X(event_query, EventQuery, 2000)
+  X(event_query, EventQuery, 2000) \
+  X(graph_create, GraphCreate, 10000) \
+  X(graph_destroy, GraphDestroy, 10000) \
+  X(graph_add_kernel, GraphAddKernelNode, 12000) \
+  X(graph_add_copy, GraphAddMemcpyNode, 10000) \
+  X(graph_add_fill, GraphAddMemsetNode, 10000) \
+  X(graph_add_child, GraphAddChildGraphNode, 10000) \
+  X(graph_add_empty, GraphAddEmptyNode, 10000) \
+  X(graph_instantiate, GraphInstantiateWithFlags, 11040) \
+  X(graph_update_kernel, GraphExecKernelNodeSetParams, 12000) \
+  X(graph_update_copy, GraphExecMemcpyNodeSetParams, 10020) \
+  X(graph_update_fill, GraphExecMemsetNodeSetParams, 10020) \
+  X(graph_update_child, GraphExecChildGraphNodeSetParams, 11010) \
+  X(graph_launch, GraphLaunch, 10000) \
+  X(graph_exec_destroy, GraphExecDestroy, 10000) \
+  X(capture_begin, StreamBeginCapture, 10010) \
+  X(capture_end, StreamEndCapture, 10000)
 
 namespace gantry::detail {
 

@@ -1,9 +1,8 @@
 #include "runtime/operations/issue.hpp"
 
-#include <algorithm>
-
 #include <gantry/detail/foreign_call.hpp>
 
+#include "runtime/operations/transfer.hpp"
 #include "runtime/resources/event.hpp"
 #include "runtime/resources/kernel_state.hpp"
 #include "runtime/resources/memory_pool.hpp"
@@ -11,25 +10,8 @@
 namespace gantry::detail {
 namespace {
 
-CUdeviceptr start_of(const memory* block, std::size_t offset) noexcept {
-  return block->address.load(std::memory_order_acquire) + offset;
-}
-
 CUdeviceptr start_of(const region& part) noexcept {
-  return start_of(part.block, part.offset);
-}
-
-template <class Word>
-Word word_at(std::span<const std::byte> bytes, std::size_t offset) noexcept {
-  Word word;
-  std::memcpy(&word, &bytes[offset], sizeof word);
-  return word;
-}
-
-/// Whether `value` is its first `size` bytes over and over.
-bool repeats(std::span<const std::byte> value, std::size_t size) noexcept {
-  return value.size() % size == 0 &&
-         std::ranges::equal(value.subspan(size), value.first(value.size() - size));
+  return location{*part.block, part.offset}.address;
 }
 
 struct issuer {
@@ -38,9 +20,10 @@ struct issuer {
   const driver& api = target.device.api;
 
   CUresult operator()(ops::nothing) const { return CUDA_SUCCESS; }
-  CUresult operator()(ops::after) const { return CUDA_SUCCESS; }
+  CUresult operator()(ops::after) const { return CUDA_ERROR_NOT_SUPPORTED; }
+  CUresult operator()(ops::replay) const { return CUDA_ERROR_NOT_SUPPORTED; }
 
-  CUresult operator()(ops::launch& launch) const {
+  CUresult operator()(const ops::launch& launch) const {
     return issue_launch(launch, op, api, target.stream);
   }
 
@@ -49,19 +32,8 @@ struct issuer {
   }
 
   CUresult operator()(const ops::copy& copy) const {
-    const CUdeviceptr from = start_of(copy.from, copy.from_offset);
-    const CUdeviceptr to = start_of(copy.to);
-    if (copy.from->where == memory::place::host) {
-      return api.copy_to_device(to, reinterpret_cast<void*>(from), copy.to.bytes, target.stream);
-    }
-    if (copy.to.block->where == memory::place::host) {
-      return api.copy_to_host(reinterpret_cast<void*>(to), from, copy.to.bytes, target.stream);
-    }
-    const device_state& source = copy.from->owner;
-    const device_state& destination = copy.to.block->owner;
-    if (&source == &destination) return api.copy_on_device(to, from, copy.to.bytes, target.stream);
-    return api.copy_peer(to, destination.context(), from, source.context(), copy.to.bytes,
-                         target.stream);
+    const transfer work{{*copy.from, copy.from_offset}, {*copy.to.block, copy.to.offset}, copy.to.bytes};
+    return issue(work, api, target.stream);
   }
 
   CUresult operator()(const ops::upload& upload) const {
@@ -81,37 +53,12 @@ struct issuer {
   }
 
   CUresult operator()(const ops::fill& fill) const {
-    const std::span<const std::byte> value = op.bytes();
-    const CUdeviceptr to = start_of(fill.to);
-    const std::size_t bytes = fill.to.bytes;
-    if (repeats(value, 1)) {
-      return api.fill_8(to, word_at<unsigned char>(value, 0), bytes, target.stream);
-    }
-    if (to % 4 == 0 && repeats(value, 4)) {
-      return api.fill_32(to, word_at<unsigned>(value, 0), bytes / 4, target.stream);
-    }
-    if (to % 2 == 0 && repeats(value, 2)) {
-      return api.fill_16(to, word_at<unsigned short>(value, 0), bytes / 2, target.stream);
-    }
-    // The driver fills with at most four bytes, so a wider value goes in one column at a time.
-    const std::size_t pitch = value.size();
-    const std::size_t step = to % 4 == 0 && pitch % 4 == 0 ? 4 : 1;
-    for (std::size_t column = 0; column < pitch; column += step) {
-      const CUresult result =
-          step == 4 ? api.fill_strided_32(to + column, pitch, word_at<unsigned>(value, column), 1,
-                                          bytes / pitch, target.stream)
-                    : api.fill_strided_8(to + column, pitch, word_at<unsigned char>(value, column),
-                                         1, bytes / pitch, target.stream);
-      if (result != CUDA_SUCCESS) return result;
-    }
-    return CUDA_SUCCESS;
+    return split_fill({*fill.to.block, fill.to.offset}, fill.to.bytes, op.bytes(),
+                      [&](const fill_piece& piece) { return issue(piece, api, target.stream); });
   }
 
   CUresult operator()(const ops::call& call) const {
-    // The function may switch devices, as cudaSetDevice does. That only changes this scope's entry.
-    const context_scope scope{api, target.device.context()};
-    if (scope.status() == CUDA_SUCCESS) call.function->invoke(target.stream);
-    return scope.status();
+    return issue(*call.function, {}, target.device, target.stream);
   }
 
   CUresult operator()(const ops::await_event& await) const {
@@ -142,7 +89,10 @@ struct describer {
   std::string operator()(const ops::fill& fill) const {
     return fmt::format("filling {} bytes", fill.to.bytes);
   }
-  std::string operator()(ops::call) const { return "running a function given to job::call"; }
+  std::string operator()(ops::call call) const {
+    return call.may_capture ? "running a function given to job::capture" : "running a function given to job::call";
+  }
+  std::string operator()(ops::replay) const { return "running a graph"; }
   std::string operator()(ops::after) const { return "waiting for another job"; }
   std::string operator()(ops::await_event) const { return "waiting for a foreign stream"; }
   std::string operator()(ops::hand_over) const { return "handing over to a foreign stream"; }
@@ -150,15 +100,43 @@ struct describer {
 
 }  // namespace
 
-void bind_arguments(ops::launch& launch, operation& op) noexcept {
-  const std::span<std::byte> arguments = op.bytes();
-  for (const use& each : op.uses()) {
+void bind_arguments(std::span<const use> uses, std::span<std::byte> arguments,
+                    const relocations& moved) noexcept {
+  for (const use& each : uses) {
     if (each.place == binding::bound) continue;
-    const CUdeviceptr pointer =
-        start_of(static_cast<memory*>(each.object), word_at<std::size_t>(arguments, each.place));
+    CUdeviceptr pointer = 0;
+    std::memcpy(&pointer, &arguments[each.place], sizeof pointer);
+    pointer += moved[*static_cast<memory*>(each.object)].address.load(std::memory_order_acquire);
     std::memcpy(&arguments[each.place], &pointer, sizeof pointer);
   }
-  launch.binds_late = false;
+}
+
+CUresult issue(const transfer& copy, const driver& api, CUstream stream) noexcept {
+  const auto& [from, to, bytes] = copy;
+  if (from.on_host) return api.copy_to_device(to.address, reinterpret_cast<void*>(from.address), bytes, stream);
+  if (to.on_host) return api.copy_to_host(reinterpret_cast<void*>(to.address), from.address, bytes, stream);
+  if (!copy.crosses_devices()) return api.copy_on_device(to.address, from.address, bytes, stream);
+  return api.copy_peer(to.address, to.owner->context(), from.address, from.owner->context(), bytes, stream);
+}
+
+CUresult issue(const fill_piece& fill, const driver& api, CUstream stream) noexcept {
+  const CUdeviceptr to = fill.to.address;
+  const auto [word_bytes, width, height, pitch] = fill.size;
+  const auto byte = static_cast<unsigned char>(fill.word);
+  if (pitch > 0) {
+    return word_bytes == 4 ? api.fill_strided_32(to, pitch, fill.word, width, height, stream)
+                           : api.fill_strided_8(to, pitch, byte, width, height, stream);
+  }
+  if (word_bytes == 4) return api.fill_32(to, fill.word, width, stream);
+  if (word_bytes == 2) return api.fill_16(to, static_cast<unsigned short>(fill.word), width, stream);
+  return api.fill_8(to, byte, width, stream);
+}
+
+CUresult issue(foreign_call& function, const relocations& moved, const device_state& device, CUstream stream) {
+  // The function may switch devices, as cudaSetDevice does. That only changes this scope's entry.
+  const context_scope scope{device.api, device.context()};
+  if (scope.status() == CUDA_SUCCESS) function.invoke(stream, moved);
+  return scope.status();
 }
 
 CUresult issue(operation& op, const issue_target& target) {

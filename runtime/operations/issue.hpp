@@ -24,7 +24,11 @@ inline constexpr CUresult staging_is_full = CUDA_ERROR_NOT_READY;
 CUresult issue(operation& op, const issue_target& target);
 
 /// Fills in the addresses that were not known at submission.
-void bind_arguments(ops::launch& launch, operation& op) noexcept;
+void bind_arguments(std::span<const use> uses, std::span<std::byte> arguments,
+                    const relocations& moved = {}) noexcept;
+
+/// May throw whatever the function does.
+CUresult issue(foreign_call& function, const relocations& moved, const device_state& device, CUstream stream);
 
 /// Calls `use(kernel_params, extra)` with a launch's arguments, in the form that its kernel takes.
 template <class Use>
@@ -38,15 +42,20 @@ CUresult with_arguments(const kernel_state& kernel, std::span<std::byte> argumen
   return use(nullptr, bytes > 0 ? extra.data() : nullptr);
 }
 
-/// The same as issue, for the hot path.
-inline CUresult issue_launch(ops::launch& launch, operation& op, const driver& api,
-                             CUstream stream) noexcept {
-  if (launch.binds_late) bind_arguments(launch, op);
-  return with_arguments(*launch.kernel, op.bytes(), [&](void** pointers, void** extra) {
-    const auto& [grid, block, shared_bytes] = launch.size;
-    return api.launch_kernel(launch.kernel->handle, grid[0], grid[1], grid[2], block[0], block[1],
-                             block[2], shared_bytes, stream, pointers, extra);
+inline CUresult issue(const kernel_state& kernel, const launch_size& size, std::span<std::byte> arguments,
+                      const driver& api, CUstream stream) noexcept {
+  return with_arguments(kernel, arguments, [&](void** pointers, void** extra) {
+    const auto& [grid, block, shared_bytes] = size;
+    return api.launch_kernel(kernel.handle, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                             shared_bytes, stream, pointers, extra);
   });
+}
+
+/// The same as issuing the operation, for the hot path.
+inline CUresult issue_launch(const ops::launch& launch, operation& op, const driver& api,
+                             CUstream stream) noexcept {
+  if (launch.binds_late) bind_arguments(op.uses(), op.bytes());
+  return issue(*launch.kernel, launch.size, op.bytes(), api, stream);
 }
 
 /// The host's last step, once the device has done its own.

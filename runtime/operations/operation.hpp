@@ -24,6 +24,7 @@ namespace gantry::detail {
 
 class event;
 class foreign_call;
+class graph_state;
 class kernel_state;
 class pooled_memory;
 
@@ -35,7 +36,7 @@ struct nothing {};
 
 /// Its arguments are the operation's bytes.
 struct launch {
-  const kernel_state* kernel;
+  kernel_state* kernel;
   launch_size size;
   bool binds_late;
 };
@@ -73,6 +74,12 @@ struct fill {
 
 struct call {
   foreign_call* function;
+  bool may_capture;
+};
+
+/// The scheduler issues this one itself, through the stream's cache.
+struct replay {
+  const graph_state* graph;
 };
 
 /// Waits for another job. The scheduler issues this one itself.
@@ -104,7 +111,7 @@ class operation {
  public:
   using body_type =
       std::variant<ops::nothing, ops::launch, ops::allocate, ops::copy, ops::upload, ops::download,
-                   ops::fill, ops::call, ops::after, ops::await_event, ops::hand_over>;
+                   ops::fill, ops::call, ops::replay, ops::after, ops::await_event, ops::hand_over>;
 
   struct deleter {
     void operator()(operation* op) const noexcept { op->destroy(); }

@@ -10,6 +10,8 @@
 namespace gantry::detail {
 namespace {
 
+std::atomic<std::uint32_t> last_serial{0};
+
 std::vector<parameter> real_parameters(const kernel_state& kernel,
                                        std::span<const parameter_kind> kinds) {
   std::vector<parameter> found;
@@ -83,7 +85,7 @@ kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction funct
                            const ptx_facts& facts, std::source_location site)
     : loaded_kernel{on},
       handle{function},
-      name{std::move(called)},
+      name{std::move(called)}, serial{++last_serial},
       program_{std::move(code)},
       declared_{declared.begin(), declared.end()} {
   const std::string action = "loading kernel " + in_quotes(name);

@@ -28,6 +28,8 @@ class kernel_state final : public loaded_kernel {
 
   CUfunc_st* const handle;
   const std::string name;
+  /// Not zero.
+  const std::uint32_t serial;
 
  private:
   ref<counted> program_;

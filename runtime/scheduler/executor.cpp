@@ -31,6 +31,7 @@ executor_options checked(executor_options options, const device_properties& devi
   require("workers", options.workers, 1, 64);
   require("window", options.window, 1, 1024);
   require("max_queued_operations", options.max_queued_operations, 1);
+  require("graph_cache_entries", options.graph_cache_entries, 0, 4096);
   require("max_jobs", options.max_jobs, 1);
   require("staging_bytes", options.staging_bytes, options.streams * 4096, std::size_t{16} << 30);
   return options;
@@ -90,6 +91,10 @@ health_report executor::health() const {
   detail::require_parent_process();
   const detail::failure_ptr why = state_->refusal();
   return why ? health_report{why->code, why->message} : health_report{};
+}
+
+executor_stats executor::stats() const noexcept {
+  return state_->counts.read();
 }
 
 const executor_options& executor::options() const noexcept {

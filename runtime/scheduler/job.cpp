@@ -63,13 +63,24 @@ future<> job::hand_to(CUstream stream, site at) {
 
 job job::fork(site at) {
   detail::job_state& parent = detail::usable(state_, at);
-  job child{detail::open_job(*parent.owner, parent.options, false, at).detach()};
+  if (parent.recording) {
+    parent.recording->require_open();
+    job branch{new detail::job_state{parent.owner, {}, at}};
+    branch.state_->recording = parent.recording;
+    branch.state_->recorded = parent.recorded;
+    return branch;
+  }
+  job child{detail::open_job(*parent.owner, parent.options(), false, at).detach()};
   child.after(wrap({parent, parent.submitted + parent.has_failure(), stage::done}), at);
   return child;
 }
 
 void job::hold(std::shared_ptr<const void> owner) {
   detail::job_state& state = detail::usable(state_, {});
+  if (state.recording) {
+    state.recording->require_open();
+    return state.recording->hold(std::move(owner));
+  }
   state.owner->hold(state, std::move(owner));
 }
 
@@ -79,16 +90,19 @@ void job::cancel() noexcept {
 
 future<> job::finished() const {
   detail::job_state& state = detail::usable(state_, {});
+  if (state.recording) return wrap(state.recording->last_of(state));
   return wrap({state, state.submitted + state.refused, stage::done});
 }
 
 future<> job::settled() const {
   detail::job_state& state = detail::usable(state_, {});
+  if (state.recording) return wrap(state.recording->last_of(state));
   return wrap({state, state.submitted, stage::settled});
 }
 
 future<> job::room(std::size_t count, site at) const {
   detail::job_state& state = detail::usable(state_, at);
+  if (state.recording) return wrap(state.recording->last_of(state));
   const std::size_t capacity = state.owner->options.max_queued_operations;
   if (count > capacity) {
     detail::raise(errc::invalid_argument,

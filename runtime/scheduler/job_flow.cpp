@@ -190,6 +190,7 @@ void scheduler::review(job_state& job, section& locked) {
     }
   }
   if (busy) return;
+  if (job.repeats) spare_mergers_.push_back(std::exchange(job.repeats, nullptr));
   if (job.handle_dropped && job.admitted) vacate(job, locked);
   if (job.closed_by) settle(job, timeline::never, locked);
   release_held(job, timeline::never);

@@ -14,13 +14,12 @@ job_state::job_state(std::shared_ptr<scheduler> on, const job_options& chosen,
                      std::source_location made_at)
     : ticket{chosen.priority, chosen.deadline},
       owner{std::move(on)},
-      options{chosen},
       site{made_at},
-      serial{last_serial.fetch_add(1, std::memory_order_relaxed) + 1} {}
+      serial{last_serial.fetch_add(1, std::memory_order_relaxed) + 1}, name_{*chosen.name}, stop_token_{*chosen.stop_token} {}
 
 void job_state::listen() {
-  if (options.stop_token->stop_possible())
-    stop_callback_.emplace(*options.stop_token, on_stop{this});
+  if (!stop_token_.stop_possible()) return;
+  stop_callback_ = std::make_unique<std::stop_callback<on_stop>>(stop_token_, on_stop{this});
 }
 
 void job_state::cancel(const char* by) noexcept {
@@ -31,8 +30,8 @@ void job_state::cancel(const char* by) noexcept {
 }
 
 std::string job_state::label() const {
-  if (options.name->empty()) return "the job made at " + describe(site);
-  return fmt::format("job {} (made at {})", in_quotes(*options.name), describe(site));
+  if (name_.empty()) return "the job made at " + describe(site);
+  return fmt::format("job {} (made at {})", in_quotes(name_), describe(site));
 }
 
 void job_state::wake() noexcept {

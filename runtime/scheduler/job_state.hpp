@@ -9,11 +9,13 @@
 #include <gantry/options.hpp>
 
 #include "runtime/scheduler/operation_queue.hpp"
+#include "runtime/scheduler/recorder.hpp"
 #include "runtime/scheduler/ticket.hpp"
 #include "runtime/scheduler/timeline.hpp"
 
 namespace gantry::detail {
 
+class merger;
 class scheduler;
 
 /// A job. Its handle, its futures, and the scheduler while it has work, each hold a reference.
@@ -27,6 +29,7 @@ class job_state final : public timeline, public ticket, public waiter {
   /// Starts to listen to the stop token, which may cancel the job here and now.
   void listen();
   void cancel(const char* by) noexcept;
+  [[nodiscard]] job_options options() const { return {level, deadline, stop_token_, name_}; }
 
   /// The first position from `first` on that may have a future, now or later, but at most `last`.
   [[nodiscard]] position next_observed(position first, position last) const noexcept {
@@ -37,7 +40,6 @@ class job_state final : public timeline, public ticket, public waiter {
   [[nodiscard]] std::string label() const;
 
   const std::shared_ptr<scheduler> owner;
-  const job_options options;
   const std::source_location site;
   /// Unlike its address, never reused.
   const std::uint64_t serial;
@@ -45,6 +47,9 @@ class job_state final : public timeline, public ticket, public waiter {
   // Written by the submitting thread.
   operation_queue queue;
   std::atomic<position> submitted{0};
+  /// While set, it takes the submissions, and `recorded` is this branch's last step in it.
+  ref<recorder> recording;
+  std::uint32_t recorded = 0;
   /// A submission came after the job had failed. It has the position after `submitted`.
   bool refused = false;
   /// The latest operation of another job that this one is known to be ordered after.
@@ -69,6 +74,10 @@ class job_state final : public timeline, public ticket, public waiter {
   milestone blocker;
   unsigned discards = 0;
   bool handle_dropped = false;
+  /// A waiter found that the next operation is not one for it.
+  bool needs_worker = false;
+  /// Lent by the scheduler, if it merges repeats and has one to spare.
+  merger* repeats = nullptr;
   std::vector<held_owner> held;
   /// The jobs that do a part of this one's work. They fail with it, and it settles after them.
   std::vector<job_state*> branches;
@@ -85,8 +94,10 @@ class job_state final : public timeline, public ticket, public waiter {
 
   void wake() noexcept override;
 
+  const std::string name_;
+  const std::stop_token stop_token_;
   // Last, so that it is destroyed first: that waits for a callback which is using the rest.
-  std::optional<std::stop_callback<on_stop>> stop_callback_;
+  std::unique_ptr<std::stop_callback<on_stop>> stop_callback_;
 };
 
 }  // namespace gantry::detail

@@ -5,10 +5,12 @@
 
 namespace gantry::detail {
 
-lane::lane(device_state& device, unsigned window, std::span<std::byte> staging_memory)
-    : staging{staging_memory}, device_{device} {
-  slots_.reserve(window);
-  for (unsigned i = 0; i < window; ++i) slots_.push_back({{}, event{device}});
+lane::lane(device_state& device, const executor_options& options, std::span<std::byte> staging_memory, counters& counts)
+    : staging{staging_memory},
+      device_{device},
+      graphs_{std::in_place, device, options.graph_cache_entries, options.graph_cache_bytes, counts} {
+  slots_.reserve(options.window);
+  while (slots_.size() < options.window) slots_.push_back({{}, event{device}});
 }
 
 lane::~lane() {
@@ -64,10 +66,11 @@ void lane::release(batch& work, harvest& into) noexcept {
   for (operation* op = work.first; op;) {
     ending.destroy(std::exchange(op, op->next.load(std::memory_order_relaxed)));
   }
+  if (work.graph) work.graph->release();
   staging.release_through(work.staging_taken);
   into.job = work.job;
   ++into.batches;
-  into.count += work.count;
+  into.weight += work.weight;
   into.through = work.through;
 }
 
@@ -107,6 +110,7 @@ CUevent lane::event_covering(position at) const noexcept {
 
 void lane::close() noexcept {
   slots_.clear();
+  graphs_.reset();
   for (CUstream& stream : streams_) {
     if (!stream) continue;
     device_.defer([&api = device_.api, stream] { return api.stream_destroy(stream); });

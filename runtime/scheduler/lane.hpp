@@ -2,12 +2,13 @@
 
 #include <array>
 #include <atomic>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include <gantry/options.hpp>
 
+#include "runtime/graph/cache.hpp"
 #include "runtime/operations/operation.hpp"
 #include "runtime/resources/event.hpp"
 #include "runtime/resources/staging_ring.hpp"
@@ -22,6 +23,10 @@ struct batch {
   CUstream stream = nullptr;
   operation* first = nullptr;
   unsigned count = 0;
+  /// How much of the window it takes: its count, unless it is a graph.
+  unsigned weight = 0;
+  /// A reference to the exec that it launched, if any, so that none is destroyed in flight.
+  counted* graph = nullptr;
   position through = 0;
   /// Whether a waiter's thread may complete it.
   bool quick = true;
@@ -35,7 +40,7 @@ struct batch {
 struct harvest {
   job_state* job = nullptr;
   unsigned batches = 0;
-  unsigned count = 0;
+  unsigned weight = 0;
   position through = 0;
   CUresult fault = CUDA_SUCCESS;
   /// The next batch is one for a worker.
@@ -48,7 +53,7 @@ struct harvest {
 /// takes them off. Both publish under the scheduler's lock, which also lets others read them.
 class lane {
  public:
-  lane(device_state& device, unsigned window, std::span<std::byte> staging_memory);
+  lane(device_state& device, const executor_options& options, std::span<std::byte> staging_memory, counters& counts);
   ~lane();
 
   /// A stream's priority is fixed when it is created, so each level has its own, made on demand.
@@ -86,6 +91,9 @@ class lane {
   /// Gives the driver's handles back. There must be no lessee, now or later.
   void close() noexcept;
 
+  /// For the thread that has the turn.
+  graph_cache& graphs() noexcept { return *graphs_; }
+
   staging_ring staging;
 
  private:
@@ -99,6 +107,7 @@ class lane {
 
   device_state& device_;
   std::array<CUstream, 3> streams_{};
+  std::optional<graph_cache> graphs_;
   /// A ring. Each batch has an operation or more, so a window of slots is enough.
   std::vector<slot> slots_;
   std::atomic<std::size_t> pushed_{0};

@@ -11,7 +11,7 @@ using std::chrono::microseconds;
 using std::chrono::nanoseconds;
 
 /// How long a waiter polls before it asks to be woken.
-inline constexpr microseconds waiter_poll{60};
+inline constexpr microseconds waiter_poll{200};
 /// Asking the driver costs less than a turn of the waiter's event loop.
 inline constexpr int looks_per_poll = 4;
 /// How long the last worker that is awake spins after anything happened, and how long others do.
@@ -21,6 +21,8 @@ inline constexpr microseconds spare_worker_spin{10};
 /// value, since each look takes cache lines from them.
 inline constexpr microseconds worker_look{1};
 inline constexpr microseconds attended_look{64};
+/// How long a worker waits for the next launch of a sequence that it could merge.
+inline constexpr microseconds merge_wait{5};
 /// Between looks while jobs are only parked. It bounds how late they hear of a fault.
 inline constexpr microseconds parked_nap{10'000};
 

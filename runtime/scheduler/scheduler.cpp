@@ -30,7 +30,7 @@ scheduler::scheduler(device_state& on, const executor_options& settings)
   const std::size_t share = ring_bytes(options);
   for (std::size_t i = 0; i < options.streams; ++i) {
     lane& added = *lanes_.emplace_back(std::make_unique<lane>(
-        device, static_cast<unsigned>(options.window), memory.subspan(i * share, share)));
+        device, options, memory.subspan(i * share, share), counts));
     CUstream stream = nullptr;
     device.check(added.open_stream(priority::normal, stream), "creating a stream");
   }
@@ -114,6 +114,9 @@ failure_ptr scheduler::refusal() {
 void scheduler::close_resources() noexcept {
   for (const auto& each : lanes_) each->close();
   staging_ = {};
+  const section locked{*this};
+  spare_mergers_.clear();
+  mergers_.clear();
   pool->keep_nothing();
 }
 

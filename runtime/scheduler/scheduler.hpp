@@ -14,6 +14,7 @@
 #include "runtime/scheduler/crew.hpp"
 #include "runtime/scheduler/deadlines.hpp"
 #include "runtime/scheduler/dispatcher.hpp"
+#include "runtime/scheduler/merger.hpp"
 #include "runtime/scheduler/pacing.hpp"
 #include "runtime/scheduler/spin.hpp"
 #include "runtime/scheduler/turn.hpp"
@@ -76,6 +77,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   const std::size_t piece_bytes;
   const ref<memory_pool> pool;
   pacing::poll_history polls;
+  counters counts;
 
  private:
   class section;
@@ -101,6 +103,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   void work() noexcept;
   void serve() noexcept;
   void begin_turn(std::optional<permit> granted, std::optional<turn>& into) noexcept;
+  merger* lend_merger(const job_state& job);
   void end_turn(turn& ended, section& locked);
   reaping reap(issuer_kind by) noexcept;
   [[nodiscard]] bool needs_attention() const noexcept;
@@ -131,6 +134,9 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
                          boost::intrusive::member_hook<job_state, decltype(job_state::while_active),
                                                        &job_state::while_active>>
       active_;
+  std::vector<std::unique_ptr<merger>> mergers_;
+  /// Those that no job has, most recently used last.
+  std::vector<merger*> spare_mergers_;
   failure_ptr refusal_;
   /// Nothing more is issued.
   bool stopped_ = false;

@@ -70,7 +70,7 @@ void scheduler::assist(job_state& job, bool polling) noexcept {
     std::optional<turn> own;
     {
       const section locked{*this};
-      if (job.head && is_quick(*job.head)) begin_turn(dispatcher_.turn_for(job), own);
+      if (job.head && !job.needs_worker && is_quick(*job.head)) begin_turn(dispatcher_.turn_for(job), own);
     }
     if (own) {
       own->issue(issuer_kind::waiter);
@@ -88,11 +88,28 @@ void scheduler::begin_turn(std::optional<permit> granted, std::optional<turn>& i
   into.reset();
   if (!granted) return;
   auto& job = static_cast<job_state&>(*granted->job);
+  if (options.merge_repeats && !job.repeats) job.repeats = lend_merger(job);
   into.emplace(job, lane_of(job), std::exchange(job.head, nullptr), *granted);
+}
+
+// The one that the job had last, which knows its loop. Otherwise the warmest, for jobs of one request
+// each that all run the same launches.
+merger* scheduler::lend_merger(const job_state& job) {
+  if (spare_mergers_.empty()) {
+    if (mergers_.size() == 2 * options.streams) return nullptr;
+    spare_mergers_.push_back(mergers_.emplace_back(std::make_unique<merger>()).get());
+  }
+  auto chosen = std::ranges::find(spare_mergers_, job.serial, &merger::job_serial);
+  if (chosen == spare_mergers_.end()) --chosen;
+  merger* lent = *chosen;
+  spare_mergers_.erase(chosen);
+  lent->serve(job);
+  return lent;
 }
 
 void scheduler::end_turn(turn& ended, section& locked) {
   job_state& job = ended.job;
+  job.needs_worker = ended.needs_worker;
   if (ended.rest) job.head = ended.rest;  // Otherwise a new chain may have arrived already.
   if (ended.failure) {
     job.fail(ended.failed_at, ended.failure, locked.woken);
@@ -103,7 +120,7 @@ void scheduler::end_turn(turn& ended, section& locked) {
     job.advance(stage::issued, ended.issued.through, locked.woken);
   }
   if (ended.blocker) park(job, std::move(ended.blocker), locked);
-  dispatcher_.end_turn(job, ended.issued.count, job.head && !job.blocker);
+  dispatcher_.end_turn(job, ended.issued.weight, job.head && !job.blocker);
   review(job, locked);
 }
 
@@ -120,7 +137,7 @@ scheduler::reaping scheduler::reap(issuer_kind by) noexcept {
       section locked{*this};
       each->pop(found.batches);
       each->end_reaping();
-      dispatcher_.retire(*found.job, found.count);
+      dispatcher_.retire(*found.job, found.weight);
       found.job->advance(stage::done, found.through, locked.woken);
       settle(*found.job, found.through, locked);
       review(*found.job, locked);
@@ -206,7 +223,9 @@ failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
   const auto note = [&](const batch& work) {
     const operation* op = work.first;
     for (unsigned i = 0; i < work.count && suspects.size() < most_named; ++i, op = op->next) {
-      if (std::holds_alternative<ops::launch>(op->body)) suspects.insert(describe(*op));
+      if (std::holds_alternative<ops::launch>(op->body) || std::holds_alternative<ops::replay>(op->body)) {
+        suspects.insert(describe(*op));
+      }
     }
   };
   note(unsealed);

@@ -20,8 +20,25 @@ ref<job_state> open_job(scheduler& on, const job_options& options, bool may_wait
   return job;
 }
 
+ref<memory> submission::allocate(std::size_t bytes, std::source_location site) {
+  if (job.recording) return job.recording->allocate(job.owner->pool, bytes, site);
+  auto block = make_ref<pooled_memory>(job.owner->pool, bytes);
+  push_allocation(*block, site);
+  return block;
+}
+
+void submission::push_allocation(pooled_memory& block, std::source_location site) {
+  block.origin = ref<counted>::share(&job);
+  block.free_user = &job;
+  block.origin_position = push(operation::make(ops::allocate{&block}, site, {&block})).at();
+}
+
 milestone submission::push_after(milestone other) {
-  if (const job_state* source = other.line().as_job(); source && other.wanted() == stage::done) {
+  if (recorder* source = other.line().as_recorder()) {
+    if (source != job.recording.get()) source->cause(other.at(), other.wanted())->raise();
+    return source->meet(job, other.at());
+  }
+  if (const job_state* source = other.line().as_job(); source && other.wanted() == stage::done && !job.recording) {
     job.ordered_after = {source->serial, other.at()};
   }
   const auto kept = make_ref<boxed<milestone>>(std::move(other));
@@ -49,12 +66,15 @@ void submission::require_local(const memory* block) const {
 }
 
 void submission::await_allocation(memory& block) {
-  if (!block.origin || block.origin.get() == &job) return;
-  auto& origin = static_cast<job_state&>(*block.origin);
+  if (!block.origin) return;
+  auto& origin = static_cast<timeline&>(*block.origin);
   const position at = block.origin_position;
   if (origin.succeeded(at, stage::done)) {
     block.free_user.store(&block.owner, std::memory_order_release);
-  } else if (job.ordered_after.serial != origin.serial || job.ordered_after.at < at) {
+  } else if (job.recording) {
+    job.recording->await_allocation(block);
+  } else if (const job_state* source = origin.as_job();
+             source != &job && (!source || job.ordered_after.serial != source->serial || job.ordered_after.at < at)) {
     push_after({origin, at, stage::done});
   }
 }

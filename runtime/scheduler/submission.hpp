@@ -42,6 +42,7 @@ class submission {
   void prepare(std::span<const binding> bindings);
 
   milestone push(operation::pointer op, stage wanted = stage::done) {
+    if (job.recording) [[unlikely]] return job.recording->add(job, std::move(op));
     const position at = job.submitted.load(std::memory_order_relaxed) + 1;
     milestone goal{job, at, wanted};  // Before the issuer can see the operation.
     if (job.has_failure() || job.owner->is_refusing()) [[unlikely]] {
@@ -57,6 +58,8 @@ class submission {
 
   milestone push_nothing() { return push(operation::make(ops::nothing{}, site_)); }
   milestone push_after(milestone other);
+  ref<memory> allocate(std::size_t bytes, std::source_location site);
+  void push_allocation(pooled_memory& block, std::source_location site);
 
   job_state& job;
 

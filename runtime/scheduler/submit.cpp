@@ -96,12 +96,7 @@ owned_region submit_allocation(job_state* job, const element_count& size) {
   const std::size_t bytes = size.bytes();
   if (bytes == 0) return {};
   adding.require_room();
-  auto block = make_ref<pooled_memory>(job->owner->pool, bytes);
-  block->origin = ref<counted>::share(job);
-  block->free_user = job;
-  block->origin_position =
-      adding.push(operation::make(ops::allocate{block.get()}, size.site, {block.get()})).at();
-  return {std::move(block), 0, bytes};
+  return {adding.allocate(bytes, size.site), 0, bytes};
 }
 
 milestone submit_copy(job_state* job, region from, region to, const copy_site& call) {
@@ -132,12 +127,12 @@ milestone submit_fill(job_state* job, region to, std::span<const std::byte> valu
   return adding.push(operation::make(ops::fill{to}, site, {to.block}, value));
 }
 
-milestone submit_call(job_state* job, ref<foreign_call> call) {
+milestone submit_call(job_state* job, ref<foreign_call> call, runs times) {
   submission adding{job, {}};
   const std::vector<binding> arrays = call->arrays();
   adding.require_room();
   for (const binding& each : arrays) adding.await_allocation(*each.block);
-  const ops::call body{call.get()};
+  const ops::call body{call.get(), times == runs::many_times};
   const auto keeper = make_ref<foreign_call_keeper>(job->owner->device, std::move(call));
   return adding.push(operation::make(body, {}, {keeper.get()}));
 }
@@ -153,6 +148,12 @@ milestone submit_upload(job_state* job, std::span<const std::byte> from, counted
                         const copy_site& call) {
   check_upload(job, from.size(), to, call);
   submission adding{job, call.site};
+  if (job->recording && job->recording->is_for(recorder::purpose::record) && !from.empty()) {
+    // Every replay uploads what the source holds now.
+    const owned_region kept = allocate_pinned(job->owner->device, {from.size(), 1, call.site});
+    std::memcpy(address_of(kept), from.data(), from.size());
+    return submit_copy(job, kept, to, call);
+  }
   if (!owner && from.size() <= largest_inline_upload) {
     return push_pieces(adding, to, [&](region piece, std::size_t start) {
       return operation::make(ops::upload{nullptr, piece}, call.site, {to.block},
@@ -177,6 +178,9 @@ milestone submit_upload(job_state* job, std::span<const std::byte> from, counted
 milestone submit_download(job_state* job, region from, std::span<std::byte> to, counted& owner,
                           std::source_location site) {
   submission adding{job, site};
+  if (job->recording) {
+    raise(errc::invalid_argument, "a recorded or repeated body has no future to carry a vector, at {}. Download into pinned memory, or after the graph", describe(site));
+  }
   adding.require_local(from.block);
   adding.require_room();
   return push_pieces(adding, from, [&](region piece, std::size_t start) {

@@ -15,6 +15,7 @@
 namespace gantry::detail {
 
 class job_state;
+class recorder;
 
 /// How far a chain of operations has come, and who waits for what. Thread-safe.
 ///
@@ -26,6 +27,7 @@ class timeline : public counted {
 
   /// The job that this is, if it is one.
   virtual job_state* as_job() noexcept { return nullptr; }
+  virtual recorder* as_recorder() noexcept { return nullptr; }
 
   [[nodiscard]] position reached(stage which) const noexcept {
     return track_of(which).reached.load(std::memory_order_acquire);
@@ -41,7 +43,7 @@ class timeline : public counted {
     return track_of(stage::done).failed_from.load(std::memory_order_acquire) != never;
   }
   /// Null unless that position has failed.
-  [[nodiscard]] failure_ptr cause(position at, stage which) const;
+  [[nodiscard]] virtual failure_ptr cause(position at, stage which) const;
 
   /// Positions up to `through` have come as far as `which`, except those that have failed.
   void advance(stage which, position through, waiter_list& woken) noexcept;
@@ -59,6 +61,12 @@ class timeline : public counted {
 
   /// The positions that have a future.
   observers observed;
+
+ protected:
+  /// For a constructor of a timeline that gives its own cause.
+  void fail_from_the_start() noexcept {
+    for (track& each : tracks_) each.failed_from.store(1, std::memory_order_relaxed);
+  }
 
  private:
   struct track {

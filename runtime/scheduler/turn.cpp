@@ -22,7 +22,7 @@ failure_ptr failure_from_exception() {
 /// Whether it may involve another context.
 bool reaches_outside(const operation& op) noexcept {
   return std::holds_alternative<ops::copy>(op.body) ||
-         std::holds_alternative<ops::hand_over>(op.body);
+         std::holds_alternative<ops::hand_over>(op.body) || std::holds_alternative<ops::replay>(op.body);
 }
 
 void prefetch(const operation* op) noexcept {
@@ -47,46 +47,56 @@ void turn::issue(issuer_kind by) noexcept {
     return fail(*rest, result);
 
   const driver& api = job.owner->device.api;
-  const bool has_deadline = job.deadline.has_value();
+  const bool is_plain = !job.deadline && !job.repeats;
   // Looked up once: the submitting thread keeps changing those cache lines.
   end_ = job.next_observed(rest->at, rest->at + allowance_ - 1);
   issued.first = rest;
-  operation* last = nullptr;
   do {
     operation& op = *rest;
     auto* launch = std::get_if<ops::launch>(&op.body);
-    if (has_deadline && std::chrono::steady_clock::now() >= *job.deadline) break;
+    if (!is_plain && (is_late() || (launch && job.repeats && try_merge(by) != merging::no))) break;
     if ((!launch && !may_take(op, by)) || !job.gate.claim(op.at)) break;
     prefetch(op.next.load(std::memory_order_relaxed));  // It arrives while the driver works.
     if (launch) [[likely]] {
       if (const CUresult result = issue_launch(*launch, op, api, issued.stream)) fail(op, result);
-    } else if (!issue_other(op)) {
+    } else if (!issue_other(op, by)) {
       break;
     }
+    if (!is_plain && job.repeats && !issued.graph) job.repeats->note(op);
     rest = job.queue.step(&op);
-    last = &op;
+    last_ = &op;
     ++issued.count;
-  } while (last->at < end_ && rest);
+  } while (last_->at < end_ && rest);
 
-  if (!last) return;
-  issued.through = last->at;
-  last->next.store(nullptr, std::memory_order_relaxed);
+  if (!last_) return;
+  issued.through = last_->at;
+  if (issued.weight == 0) issued.weight = issued.count;
+  last_->next.store(nullptr, std::memory_order_relaxed);
   if (const CUresult result = where.seal(issued); is_sticky(result)) {
     job.owner->declare_fault(result, issued);
   }
+  if (job.repeats) note_issued();
+}
+
+bool turn::is_late() const noexcept {
+  return job.deadline && std::chrono::steady_clock::now() >= *job.deadline;
 }
 
 bool turn::may_take(const operation& op, issuer_kind by) const noexcept {
-  // A foreign call may take any time, so what came before it gets its event first.
-  if (issued.count > 0 && std::holds_alternative<ops::call>(op.body)) return false;
-  return by == issuer_kind::worker || is_quick(op);
+  // A call or a graph's build may take any time, so what came before it gets its event first.
+  const bool goes_first = std::holds_alternative<ops::call>(op.body) || std::holds_alternative<ops::replay>(op.body);
+  return (issued.count == 0 || !goes_first) && (by == issuer_kind::worker || is_quick(op));
 }
 
-bool turn::issue_other(operation& op) {
+bool turn::issue_other(operation& op, issuer_kind by) {
   if (const auto* after = std::get_if<ops::after>(&op.body)) return issue_after(op, *after->other);
-  if (std::holds_alternative<ops::call>(op.body)) return issue_call(op);
+  if (std::holds_alternative<ops::replay>(op.body)) return issue_replay(op, by);
+  const issue_target target{job.owner->device, issued.stream, where.staging};
+  if (std::holds_alternative<ops::call>(op.body)) {
+    return run_user_code(op, [&] { return detail::issue(op, target); });
+  }
 
-  const CUresult result = detail::issue(op, {job.owner->device, issued.stream, where.staging});
+  const CUresult result = detail::issue(op, target);
   if (result == CUDA_SUCCESS) {
     if (std::holds_alternative<ops::download>(op.body)) {
       issued.has_downloads = true;
@@ -133,12 +143,11 @@ bool turn::issue_after(const operation& op, const milestone& other) {
   return true;
 }
 
-bool turn::issue_call(operation& op) {
+bool turn::run_user_code(const operation& op, const std::function<CUresult()>& code) {
   if (!job.owner->begin_foreign_call(blocker)) return false;
   const blocking_ban ban{"inside job::call"};
   try {
-    const CUresult result = detail::issue(op, {job.owner->device, issued.stream, where.staging});
-    if (result != CUDA_SUCCESS) fail(op, result);
+    if (const CUresult result = code()) fail(op, result);
   } catch (...) {
     failure = failure_from_exception();
     failed_at = end_ = op.at;

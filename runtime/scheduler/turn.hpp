@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "runtime/scheduler/dispatcher.hpp"
 #include "runtime/scheduler/job_state.hpp"
 #include "runtime/scheduler/lane.hpp"
@@ -33,17 +35,28 @@ class turn {
   /// Set if the job fails from `failed_at` on.
   failure_ptr failure;
   position failed_at = 0;
+  bool needs_worker = false;
 
  private:
+  enum class merging : unsigned char { no, next_turn, done };
+
+  [[nodiscard]] bool is_late() const noexcept;
   [[nodiscard]] bool may_take(const operation& op, issuer_kind by) const noexcept;
-  /// False if nothing of it reached the device, and it stays queued.
-  bool issue_other(operation& op);
+  /// These give false if nothing of it reached the device, and it stays queued.
+  bool issue_other(operation& op, issuer_kind by);
   bool issue_after(const operation& op, const milestone& other);
-  bool issue_call(operation& op);
+  bool run_user_code(const operation& op, const std::function<CUresult()>& code);
   bool wait_for_memory(const operation& op, ops::allocate& allocate);
   void end_after_allocations(const operation& op) noexcept;
   void fail(const operation& op, CUresult result);
 
+  // turn_graphs.cpp
+  bool issue_replay(operation& op, issuer_kind by);
+  merging try_merge(issuer_kind by);
+  bool launch(executable* exec, std::size_t nodes);
+  void note_issued();
+
+  operation* last_ = nullptr;
   unsigned allowance_;
   bool may_wait_on_device_;
   /// The last position that this turn takes.

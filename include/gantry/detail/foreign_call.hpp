@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <string>
 #include <tuple>
 #include <type_traits>
@@ -17,26 +18,33 @@ namespace gantry::detail {
 /// A user's function that enqueues work on a stream.
 class foreign_call : public counted {
  public:
-  virtual void invoke(CUstream_st* stream) = 0;
+  virtual void invoke(CUstream_st* stream, const relocations& moved) = 0;
   /// The buffers and pinned arrays among its arguments.
   [[nodiscard]] virtual std::vector<binding> arrays() const = 0;
   /// Lets go of those. Returns whether destroying the rest would run any code of the user's.
   virtual bool drop_arrays() noexcept = 0;
 };
 
+/// How often a function may be run: a captured one's arguments must last.
+enum class runs : bool { once, many_times };
+
 /// What the function receives for a stored argument.
-template <class Arg>
-decltype(auto) lend(Arg& arg) {
+template <runs Times, class Arg>
+decltype(auto) lend(Arg& arg, [[maybe_unused]] const relocations& moved) {
   if constexpr (device_array<Arg>) {
-    return arg.data();
-  } else {
+    const region part = access::state(arg);
+    const std::uint64_t start = part.block ? moved[*part.block].address.load() : 0;
+    return reinterpret_cast<typename array_element<Arg>::type*>(start + part.offset);
+  } else if constexpr (Times == runs::once) {
     return std::move(arg);
+  } else {
+    return std::as_const(arg);
   }
 }
 
-template <class F, class... Args>
+template <class F, runs Times, class... Args>
 concept callable_on_stream =
-    std::is_invocable_v<F&, CUstream_st*, decltype(lend(std::declval<Args&>()))...>;
+    std::is_invocable_v<F&, CUstream_st*, decltype(lend<Times>(std::declval<Args&>(), {}))...>;
 
 template <class Status>
 void check_call_status(Status status) {
@@ -50,15 +58,16 @@ void check_call_status(Status status) {
   }
 }
 
-template <class F, class... Args>
+template <runs Times, class F, class... Args>
 class bound_call final : public foreign_call {
  public:
   explicit bound_call(F function, Args... args)
       : function_(std::move(function)), args_(std::move(args)...) {}
 
  private:
-  void invoke(CUstream_st* stream) override {
-    const auto call = [&](Args&... args) { return std::invoke(function_, stream, lend(args)...); };
+  void invoke(CUstream_st* stream, const relocations& moved) override {
+    const std::scoped_lock lock{mutex_};  // Jobs that replay one graph share its functions.
+    const auto call = [&](Args&... args) { return std::invoke(function_, stream, lend<Times>(args, moved)...); };
     if constexpr (std::is_void_v<decltype(std::apply(call, args_))>) {
       std::apply(call, args_);
     } else {
@@ -86,6 +95,7 @@ class bound_call final : public foreign_call {
              (device_array<Args> || std::is_trivially_destructible_v<Args>));
   }
 
+  std::mutex mutex_;
   F function_;
   std::tuple<Args...> args_;
 };

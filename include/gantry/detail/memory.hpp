@@ -6,6 +6,8 @@
 #include <memory>
 #include <source_location>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 #include <gantry/detail/counted.hpp>
 
@@ -24,16 +26,30 @@ class memory : public counted {
 
   device_state& owner;
   const place where;
+  /// Unlike an address, never reused.
+  const std::uint64_t serial;
   /// Zero until the allocation has been issued.
   std::atomic<std::uint64_t> address{0};
-  /// The job that allocates it, if any, and the position of that operation in the job.
+  /// The timeline that allocates it, if any, and the position of that operation there.
   ref<counted> origin;
   std::uint64_t origin_position = 0;
   /// Who can use it with no further check: any job of this device, or only this job.
   std::atomic<const void*> free_user{&owner};
 
  protected:
-  memory(device_state& device, place kind) : owner{device}, where{kind} {}
+  memory(device_state& device, place kind) noexcept;
+};
+
+/// The memory that one run of a graph uses in place of what was recorded.
+struct relocations {
+  std::vector<std::pair<const memory*, const memory*>> pairs;
+
+  const memory& operator[](const memory& recorded) const noexcept {
+    for (const auto& [from, to] : pairs) {
+      if (from == &recorded) return *to;
+    }
+    return recorded;
+  }
 };
 
 /// Bytes within an allocation, borrowed. An empty region may have no block.

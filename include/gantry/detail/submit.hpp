@@ -40,7 +40,7 @@ owned_region submit_allocation(job_state* job, const element_count& size);
 milestone submit_copy(job_state* job, region from, region to, const copy_site& call);
 milestone submit_fill(job_state* job, region to, std::span<const std::byte> value,
                       std::source_location site);
-milestone submit_call(job_state* job, ref<foreign_call> call);
+milestone submit_call(job_state* job, ref<foreign_call> call, runs times);
 
 /// Throws what submit_upload would, so that a source is adopted only once it is accepted.
 void check_upload(job_state* job, std::size_t bytes, region to, const copy_site& call);

@@ -1,0 +1,86 @@
+#include "runtime/graph/cache.hpp"
+
+namespace gantry::detail {
+
+graph_cache::graph_cache(device_state& device, std::size_t most_entries, std::size_t most_bytes,
+                         counters& counts) noexcept
+    : device_{device},
+      most_entries_{most_entries},
+      most_bytes_{most_bytes},
+      counts_{counts},
+      policy_{most_entries},
+      calls_{device} {}
+
+graph_cache::~graph_cache() {
+  while (!entries_.empty()) erase(entries_.begin());
+}
+
+std::size_t graph_cache::bytes_of(const plan& contents) noexcept {
+  constexpr std::size_t assumed_for_a_node_in_the_driver = 2048;
+  return contents.host_bytes() + contents.nodes.size() * assumed_for_a_node_in_the_driver;
+}
+
+executable* graph_cache::find(std::uint64_t identity) noexcept {
+  const auto found = std::ranges::find(
+      entries_, identity, [](const ref<executable>& each) { return each->contents().identity; });
+  return identity == 0 || found == entries_.end() ? nullptr : use(found);
+}
+
+graph_cache::entry graph_cache::entry_for(const plan& wanted) noexcept {
+  return std::ranges::find_if(
+      entries_, [&](const ref<executable>& each) { return each->contents().same_structure(wanted); });
+}
+
+executable* graph_cache::use(entry found) noexcept {
+  entries_.splice(entries_.begin(), entries_, found);
+  if (!std::exchange((*found)->reused, true)) policy_.paid_off();
+  return found->get();
+}
+
+executable* graph_cache::prepare(plan& wanted) {
+  counters::reason why = nullptr;
+  if (const auto found = entry_for(wanted); found != entries_.end()) {
+    why = (*found)->patch(wanted, calls_, counts_);
+    if (!why) return use(found);
+    erase(found);  // Half patched.
+  }
+  if (why != &fallback_counts::capture_failed) why = build(wanted);
+  if (!why) return entries_.front().get();
+  counts_.fell_back(why);
+  return nullptr;
+}
+
+counters::reason graph_cache::build(const plan& wanted) {
+  const std::size_t bytes = bytes_of(wanted);
+  if (!wanted.recordable) return &fallback_counts::not_recordable;
+  if (most_entries_ == 0 || bytes > most_bytes_) return &fallback_counts::too_large;
+  if (!policy_.should_build(wanted.hash)) return &fallback_counts::keeps_changing;
+
+  auto built = make_ref<executable>(device_);
+  if (const counters::reason why = built->build(wanted, calls_)) return why;
+  while (entries_.size() >= most_entries_ || bytes > most_bytes_ - bytes_) {
+    erase(std::prev(entries_.end()));
+    counts_.add(&executor_stats::graph_evictions);
+  }
+  entries_.push_front(std::move(built));
+  bytes_ += bytes;
+  counts_.add(&executor_stats::graph_builds);
+  counts_.add(&executor_stats::cached_graphs);
+  counts_.add(&executor_stats::cached_bytes, bytes);
+  return nullptr;
+}
+
+void graph_cache::forget_latest() noexcept {
+  erase(entries_.begin());
+  counts_.fell_back(&fallback_counts::driver_refused);
+}
+
+void graph_cache::erase(entry gone) noexcept {
+  const std::size_t bytes = bytes_of((*gone)->contents());
+  bytes_ -= bytes;
+  counts_.subtract(&executor_stats::cached_graphs, 1);
+  counts_.subtract(&executor_stats::cached_bytes, bytes);
+  entries_.erase(gone);
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,65 @@
+#include <gantry/graph.hpp>
+
+#include <algorithm>
+
+#include "runtime/graph/graph_state.hpp"
+#include "runtime/operations/issue.hpp"
+
+namespace gantry {
+namespace detail {
+namespace {
+
+/// Users' text, as it must be written between DOT's quotes.
+std::string escaped(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    if (c == '"' || c == '\\') result += '\\';
+    result += c == '&' ? std::string{"&amp;"} : std::string(1, c);
+  }
+  return result;
+}
+
+std::string label_of(const operation& op) {
+  std::string label = escaped(describe(op));
+  if (const auto* launch = std::get_if<ops::launch>(&op.body)) {
+    const auto& [grid, block, shared_bytes] = launch->size;
+    label += fmt::format("\\ngrid {} x {} x {}, block {} x {} x {}", grid[0], grid[1], grid[2],
+                         block[0], block[1], block[2]);
+  }
+  return label;
+}
+
+}  // namespace
+
+graph_state::~graph_state() {
+  for (std::shared_ptr<const void>& owner : held) device.release_later(std::move(owner));
+}
+
+graph_state& state_of(const graph& recorded) {
+  counted* state = access::state(recorded).get();
+  if (!state) raise(errc::invalid_argument, "this graph is empty: default-made or moved from");
+  return static_cast<graph_state&>(*state);
+}
+
+}  // namespace detail
+
+std::size_t graph::size() const {
+  return std::ranges::count_if(detail::state_of(*this).steps,
+                               [](const detail::step& each) { return each.op != nullptr; });
+}
+
+std::string graph::to_dot() const {
+  std::string dot = "digraph gantry {\n  node [shape=box];\n";
+  std::size_t number = 0;
+  for (const detail::step& each : detail::state_of(*this).steps) {
+    ++number;
+    dot += each.op ? fmt::format("  n{} [label=\"{}\"];\n", number, detail::label_of(*each.op))
+                   : fmt::format("  n{} [shape=point];\n", number);
+    for (const std::uint32_t source : {each.previous, each.other}) {
+      if (source > 0) dot += fmt::format("  n{} -> n{};\n", source, number);
+    }
+  }
+  return dot + "}\n";
+}
+
+}  // namespace gantry

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include <gantry/detail/memory.hpp>
+
+#include "runtime/resources/device_state.hpp"
+
+// Copies and fills as the driver takes them, for a stream or for a graph.
+namespace gantry::detail {
+
+/// An address, with what kind of memory it is in. It does not need that memory to live.
+struct location {
+  location(const memory& block, std::size_t offset) noexcept
+      : address{block.address.load(std::memory_order_acquire) + offset},
+        owner{&block.owner},
+        on_host{block.where == memory::place::host},
+        allocation{block.serial} {}
+
+  friend bool operator==(const location&, const location&) = default;
+
+  CUdeviceptr address;
+  const device_state* owner;
+  bool on_host;
+  /// A graph may hold on to how an address was mapped, so a reused address counts as a change.
+  std::uint64_t allocation;
+};
+
+struct transfer {
+  location from;
+  location to;
+  std::size_t bytes;
+
+  [[nodiscard]] bool crosses_devices() const noexcept {
+    return !from.on_host && !to.on_host && from.owner != to.owner;
+  }
+  friend bool operator==(const transfer&, const transfer&) = default;
+};
+
+/// `height` rows of `width` words, `pitch` bytes apart.
+struct fill_piece {
+  struct geometry {
+    unsigned word_bytes;
+    std::size_t width;
+    std::size_t height = 1;
+    std::size_t pitch = 0;
+
+    friend bool operator==(const geometry&, const geometry&) = default;
+  };
+
+  location to;
+  unsigned word;
+  geometry size;
+
+  friend bool operator==(const fill_piece&, const fill_piece&) = default;
+};
+
+CUresult issue(const transfer& copy, const driver& api, CUstream stream) noexcept;
+CUresult issue(const fill_piece& fill, const driver& api, CUstream stream) noexcept;
+
+/// Calls `take` with each piece of a fill, until one fails. The driver fills with at most four
+/// bytes, so a wider value goes in one column at a time.
+template <class Take>
+CUresult split_fill(location to, std::size_t bytes, std::span<const std::byte> value, Take take) {
+  const auto word_at = [&](std::size_t offset, unsigned size) {
+    unsigned word = 0;
+    std::memcpy(&word, &value[offset], size);
+    return word;
+  };
+  const auto divides = [&](unsigned size) { return to.address % size == 0 && value.size() % size == 0; };
+  // The widest first, so that the pieces of an int or a float do not depend on its value.
+  for (const unsigned size : {4U, 2U, 1U}) {
+    if (divides(size) && std::ranges::equal(value.subspan(size), value.first(value.size() - size))) {
+      return take(fill_piece{to, word_at(0, size), {size, bytes / size}});
+    }
+  }
+  const unsigned step = divides(4) ? 4 : 1;
+  for (std::size_t column = 0; column < value.size(); column += step, to.address += step) {
+    const fill_piece piece{to, word_at(column, step), {step, 1, bytes / value.size(), value.size()}};
+    if (const CUresult result = take(piece)) return result;
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace gantry::detail

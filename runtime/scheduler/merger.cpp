@@ -1,0 +1,62 @@
+#include "runtime/scheduler/merger.hpp"
+
+#include "runtime/graph/hash.hpp"
+#include "runtime/resources/kernel_state.hpp"
+#include "runtime/scheduler/pacing.hpp"
+#include "runtime/scheduler/spin.hpp"
+
+namespace gantry::detail {
+namespace {
+
+/// Zero, which no kernel has, for any other operation.
+std::uint32_t kernel_of(const operation& op) noexcept {
+  const auto* launch = std::get_if<ops::launch>(&op.body);
+  return launch ? launch->kernel->serial : 0;
+}
+
+}  // namespace
+
+void merger::serve(const job_state& job) noexcept {
+  job_serial = job.serial;
+  plain_through_ = waited_at_ = 0;
+}
+
+bool merger::gather(const job_state& job, operation& head, bool may_wait) {
+  if (head.at <= plain_through_) return false;
+  gathered_.assign(1, &head);
+  return finder_.find(kernel_of(head), [&](std::span<const std::uint32_t> kernels) {
+    // A future may be in the way. The newest operation's is usually about to be dropped.
+    const position last = head.at + kernels.size() - 1;
+    const position queued = job.submitted.load(std::memory_order_acquire);
+    if (queued > last && job.next_observed(head.at, last) < last) return false;
+    for (std::size_t i = 1; i < kernels.size(); ++i) {
+      if (i == gathered_.size() && !extend(may_wait)) return false;
+      if (kernel_of(*gathered_[i]) != kernels[i]) return false;
+    }
+    if (job.next_observed(head.at, last) < last) return false;
+    gathered_.resize(kernels.size());
+    return true;
+  });
+}
+
+bool merger::extend(bool may_wait) {
+  const operation& last = *gathered_.back();
+  operation* next = last.next.load(std::memory_order_acquire);
+  if (!next && may_wait && std::exchange(waited_at_, last.at) != last.at) {
+    const auto end = std::chrono::steady_clock::now() + pacing::merge_wait;
+    do {
+      cpu_relax();
+      next = last.next.load(std::memory_order_acquire);
+    } while (!next && std::chrono::steady_clock::now() < end);
+  }
+  if (next) gathered_.push_back(next);
+  return next != nullptr;
+}
+
+void merger::note(operation& op) {
+  const std::uint32_t kernel = kernel_of(op);
+  if (kernel == 0) return finder_.cut();
+  finder_.observe({kernel, static_cast<std::uint32_t>(mix(kernel, op.bytes()))});
+}
+
+}  // namespace gantry::detail

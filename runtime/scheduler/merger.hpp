@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/graph/repeat_finder.hpp"
+#include "runtime/scheduler/job_state.hpp"
+
+namespace gantry::detail {
+
+/// Finds the launches at the head of a job's queue that can go as one graph. A job has one while it
+/// is active, and what it has learnt passes on to the next. Only the job's turn uses it.
+class merger {
+ public:
+  /// Whether a known sequence starts at `head`, with no future inside it. If the queue ends partway
+  /// and `may_wait`, it gives the submitting thread a moment.
+  bool gather(const job_state& job, operation& head, bool may_wait);
+  [[nodiscard]] std::span<operation* const> gathered() const noexcept { return gathered_; }
+  /// The gathered launches are to be issued plainly, so it does not look at them again.
+  void pass_over_gathered() noexcept { plain_through_ = gathered_.back()->at; }
+
+  /// For every operation that is issued, in order.
+  void note(operation& op);
+  void cut() { finder_.cut(); }
+
+  void serve(const job_state& job) noexcept;
+  /// The job that it served last.
+  std::uint64_t job_serial = 0;
+
+ private:
+  bool extend(bool may_wait);
+
+  repeat_finder finder_;
+  std::vector<operation*> gathered_;
+  position plain_through_ = 0;
+  position waited_at_ = 0;
+};
+
+}  // namespace gantry::detail

@@ -1,0 +1,205 @@
+#include "runtime/scheduler/recorder.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <gantry/job.hpp>
+
+#include "runtime/operations/issue.hpp"
+#include "runtime/scheduler/submission.hpp"
+
+namespace gantry::detail {
+namespace {
+
+std::atomic<std::uint64_t> last_identity{0};
+
+bool fits_a_graph(const step& each) noexcept {
+  if (!each.op) return true;
+  const operation::body_type& body = each.op->body;
+  if (const auto* call = std::get_if<ops::call>(&body)) return call->may_capture;
+  return std::holds_alternative<ops::launch>(body) || std::holds_alternative<ops::copy>(body) ||
+         std::holds_alternative<ops::fill>(body);
+}
+
+const ops::call* call_in(const step& each) noexcept {
+  return each.op ? std::get_if<ops::call>(&each.op->body) : nullptr;
+}
+
+/// How many references the steps have to each thing that they own.
+std::unordered_map<const counted*, std::size_t> references_from(std::span<const step> steps) {
+  std::unordered_map<const counted*, std::size_t> counts;
+  for (const step& each : steps) {
+    if (!each.op) continue;
+    for (const use& owned : each.op->uses()) ++counts[owned.object];
+    if (const ops::call* call = call_in(each)) {
+      for (const binding& argument : call->function->arrays()) ++counts[argument.block];
+    }
+  }
+  return counts;
+}
+
+}  // namespace
+
+recorder::recorder(device_state& device, purpose why, std::source_location site)
+    : purpose_{why}, site_{site}, whole_{make_ref<graph_state>(device, site)} {
+  fail_from_the_start();
+}
+
+failure_ptr recorder::cause(position at, stage) const {
+  const bool has_site = at > 1 && at - 2 < sites_.size() && sites_[at - 2].line() > 0;
+  return share({errc::invalid_argument,
+                fmt::format("this belongs to {}the body given to {} at {}. A body's futures only "
+                            "order its branches. Wait for the future that {} returns",
+                            has_site ? "the operation at " + describe(sites_[at - 2]) + ", in " : "",
+                            is_for(purpose::record) ? "record" : "repeat", describe(site_),
+                            is_for(purpose::record) ? "replay" : "repeat")});
+}
+
+void recorder::run(body_ref body, job& on) {
+  const auto state = ref<job_state>::share(access::state(on));
+  state->recording = ref<recorder>::share(this);
+  state->recorded = 0;
+  open_ = true;
+  const auto close = [&] {
+    open_ = false;
+    // The job that record made is of no more use. The one that repeat ran on goes back to its queue.
+    if (is_for(purpose::repeat)) state->recording = {};
+  };
+  try {
+    body(on);
+  } catch (...) {
+    close();
+    whole_ = {};
+    allocations_.clear();
+    throw;
+  }
+  close();
+}
+
+void recorder::require_open() const {
+  if (open_) return;
+  raise(errc::invalid_argument, "this job belongs to the body that was recorded at {}, which has ended",
+        describe(site_));
+}
+
+// A step's position is one past its number, because position 0 has always succeeded.
+milestone recorder::last_of(const job_state& branch) noexcept {
+  return {*this, position{branch.recorded} + 1, stage::done};
+}
+
+milestone recorder::add(job_state& branch, operation::pointer op) {
+  require_open();
+  if (std::holds_alternative<ops::nothing>(op->body)) return last_of(branch);
+  const std::source_location site = op->site;
+  step added{std::move(op), branch.recorded};
+  if (is_for(purpose::record) && !fits_a_graph(added)) {
+    raise(errc::invalid_argument, "{} cannot be part of the graph recorded at {}. {}",
+          describe(*added.op), describe(site_),
+          call_in(added) ? "Use job::capture" : "Do it around the replay, or use job::repeat");
+  }
+  return append(branch, std::move(added), site);
+}
+
+milestone recorder::meet(job_state& branch, position other) {
+  require_open();
+  const auto number = static_cast<std::uint32_t>(other - 1);
+  if (branch.recorded == 0) branch.recorded = number;
+  if (number == 0 || number == branch.recorded) return last_of(branch);
+  return append(branch, {nullptr, branch.recorded, number}, {});
+}
+
+milestone recorder::append(job_state& branch, step added, std::source_location site) {
+  if (sites_.size() == most_steps) {
+    raise(errc::queue_full, "the body at {} has more than {} operations", describe(site_), most_steps);
+  }
+  whole_->steps.push_back(std::move(added));
+  sites_.push_back(site);
+  branch.recorded = static_cast<std::uint32_t>(sites_.size());
+  return last_of(branch);
+}
+
+// Until the recording is finished, any use of the block outside the body fails with `cause`.
+ref<memory> recorder::allocate(const ref<memory_pool>& pool, std::size_t bytes,
+                               std::source_location site) {
+  require_open();
+  ref<memory> block;
+  if (is_for(purpose::record)) {
+    block = make_ref<recorded_memory>(whole_->device, bytes, site);
+  } else {
+    block = make_ref<pooled_memory>(pool, bytes);
+  }
+  block->origin = ref<counted>::share(this);
+  block->origin_position = 1;
+  block->free_user = nullptr;
+  allocations_.push_back({block, site});
+  return block;
+}
+
+void recorder::await_allocation(memory& block) {
+  require_open();
+  std::vector<ref<memory>>& known = whole_->strangers;
+  if (block.origin.get() == this || std::ranges::find(known, &block, &ref<memory>::get) != known.end()) return;
+  known.push_back(ref<memory>::share(&block));
+}
+
+ref<graph_state> recorder::finish_recording() {
+  ref<graph_state> graph = std::move(whole_);
+  const std::vector<allocation> allocated = std::move(allocations_);
+  auto inside = references_from(graph->steps);
+  for (const allocation& each : allocated) {
+    auto& block = static_cast<recorded_memory&>(*each.block);
+    if (block.references() == inside[&block] + 1) {
+      graph->scratch.push_back(ref<recorded_memory>::share(&block));
+      continue;
+    }
+    // The body let a handle out, so the memory must stay in one place.
+    block.backing = allocate_device(graph->device, {block.bytes, 1, block.site});
+    block.address = block.backing.block->address.load();
+    block.origin = {};
+    block.free_user = &block.owner;
+  }
+  graph->has_calls = std::ranges::any_of(graph->steps, call_in);
+  if (graph->scratch.empty()) graph->identity = ++last_identity;
+  return graph;
+}
+
+milestone recorder::finish_repeat(submission& adding) {
+  const ref<graph_state> all = std::move(whole_);
+  for (const allocation& each : std::exchange(allocations_, {})) {
+    adding.push_allocation(static_cast<pooled_memory&>(*each.block), each.site);
+  }
+  for (const ref<memory>& block : all->strangers) adding.await_allocation(*block);
+
+  // The order of the steps keeps every edge, so they can be cut anywhere.
+  milestone last;
+  const std::span steps{all->steps};
+  for (std::size_t first = 0; first < steps.size();) {
+    std::size_t end = first;
+    while (end < steps.size() && fits_a_graph(steps[end])) ++end;
+    if (end > first) {
+      last = push_graph(adding, steps.subspan(first, end - first), first);
+    } else {
+      adding.job.owner->counts.fell_back(&fallback_counts::not_recordable);
+      last = adding.push(std::move(steps[end++].op));
+    }
+    first = end;
+  }
+  if (!last) last = adding.push_nothing();
+  for (std::shared_ptr<const void>& owner : all->held) adding.job.owner->hold(adding.job, std::move(owner));
+  return last;
+}
+
+milestone recorder::push_graph(submission& adding, std::span<step> steps, std::size_t first) {
+  const auto graph = make_ref<graph_state>(adding.job.owner->device, site_);
+  const auto renumbered = [&](std::uint32_t number) {
+    return number > first ? static_cast<std::uint32_t>(number - first) : 0;
+  };
+  graph->steps.reserve(steps.size());
+  for (step& each : steps) {
+    graph->steps.push_back({std::move(each.op), renumbered(each.previous), renumbered(each.other)});
+  }
+  graph->has_calls = std::ranges::any_of(graph->steps, call_in);
+  return adding.push(operation::make(ops::replay{graph.get()}, site_, {graph.get()}));
+}
+
+}  // namespace gantry::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <gantry/detail/body.hpp>
+
+#include "runtime/graph/graph_state.hpp"
+#include "runtime/resources/memory_pool.hpp"
+#include "runtime/scheduler/timeline.hpp"
+
+namespace gantry::detail {
+
+class submission;
+
+/// Takes what a body submits, in place of the job's queue. It is the timeline of the body's futures,
+/// whose positions are its steps. They order branches within the body, and have failed for any wait.
+class recorder final : public timeline {
+ public:
+  static constexpr std::size_t most_steps = 65'536;
+
+  /// What is recorded once must be the same at every replay. What is repeated is run at once, so
+  /// it can hold anything: what no graph can goes between two graphs.
+  enum class purpose : bool { record, repeat };
+
+  recorder(device_state& device, purpose why, std::source_location site);
+
+  [[nodiscard]] failure_ptr cause(position at, stage which) const override;
+  recorder* as_recorder() noexcept override { return this; }
+
+  /// Runs `body` with `on` recording into this.
+  void run(body_ref body, job& on);
+  /// Throws invalid_argument once the body has returned.
+  void require_open() const;
+  [[nodiscard]] bool is_for(purpose which) const noexcept { return purpose_ == which; }
+
+  milestone add(job_state& branch, operation::pointer op);
+  /// Orders `branch` after a step of this recording.
+  milestone meet(job_state& branch, position other);
+  [[nodiscard]] milestone last_of(const job_state& branch) noexcept;
+  ref<memory> allocate(const ref<memory_pool>& pool, std::size_t bytes, std::source_location site);
+  void await_allocation(memory& block);
+  void hold(std::shared_ptr<const void> owner) { whole_->held.push_back(std::move(owner)); }
+
+  /// One of these follows a run.
+  ref<graph_state> finish_recording();
+  milestone finish_repeat(submission& adding);
+
+ private:
+  struct allocation {
+    ref<memory> block;
+    std::source_location site;
+  };
+
+  milestone append(job_state& branch, step added, std::source_location site);
+  milestone push_graph(submission& adding, std::span<step> steps, std::size_t first);
+
+  const purpose purpose_;
+  const std::source_location site_;
+  bool open_ = false;
+  /// Null once it is finished, so that futures and buffers from the body keep nothing else alive.
+  ref<graph_state> whole_;
+  std::vector<allocation> allocations_;
+  std::vector<std::source_location> sites_;
+};
+
+}  // namespace gantry::detail
