@@ -26,8 +26,8 @@ float scalar_at(std::size_t step, std::size_t turn) {
 
 void submit_loop(const rig& on, job& work, std::size_t turn) {
   for (std::size_t step = 0; step < loop_size; ++step) {
-    work.launch(on.kernels[kernel_at(step)], cover(rig::elements), scalar_at(step, turn), on.x, on.y,
-                rig::elements);
+    work.launch(on.kernels[kernel_at(step)], cover(rig::elements), scalar_at(step, turn), on.x,
+                on.y, rig::elements);
   }
 }
 
@@ -96,8 +96,9 @@ std::size_t turns_for(const rig& on) {
 
 figures compare(const rig& on, const way& ours, const way& beside) {
   const std::size_t turns = turns_for(on);
-  const comparison times{rounds, {ours.run(turns, false), beside.run(turns, false),
-                                  ours.run(turns, true), beside.run(turns, true)}};
+  const comparison times{rounds,
+                         {ours.run(turns, false), beside.run(turns, false), ours.run(turns, true),
+                          beside.run(turns, true)}};
   return {{"ratio", times.ratio(0, 1)},
           {"awaited_ratio", times.ratio(2, 3)},
           {"microseconds", times.microseconds(0, turns)},
@@ -144,7 +145,8 @@ figures repeat(rig& on) {
                  },
                  [&] { by_hand.wait(); }};
   figures found = compare(on, ours, bare);
-  found.emplace_back("patches_per_turn", share(gpu.stats().graph_patches, gpu.stats().graph_replays));
+  found.emplace_back("patches_per_turn",
+                     share(gpu.stats().graph_patches, gpu.stats().graph_replays));
   return found;
 }
 
@@ -172,8 +174,8 @@ figures merge_miss(rig& on) {
     return [&, random = std::mt19937{}]() mutable {
       job work = gpu.make_job();
       for (std::size_t i = 0; i < launches; ++i) {
-        work.launch(on.kernels[random() % 3], cover(rig::elements), static_cast<float>(random()), on.x,
-                    on.y, rig::elements);
+        work.launch(on.kernels[random() % 3], cover(rig::elements), static_cast<float>(random()),
+                    on.x, on.y, rig::elements);
       }
       work.finished().get();
     };

@@ -32,10 +32,17 @@ void print_text(const json& report) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const std::vector<std::pair<std::string, figures (*)(rig&)>> cases{
-      {"submit", submit}, {"launch-rate", launch_rate},  {"round-trip", round_trip},
-      {"idle", idle},     {"fan-out", fan_out_requests}, {"priority", priority_latency},
-      {"scale", scale}, {"replay", replay}, {"repeat", repeat}, {"merge", merge}, {"merge-miss", merge_miss}};
+  const std::vector<std::pair<std::string, figures (*)(rig&)>> cases{{"submit", submit},
+                                                                     {"launch-rate", launch_rate},
+                                                                     {"round-trip", round_trip},
+                                                                     {"idle", idle},
+                                                                     {"fan-out", fan_out_requests},
+                                                                     {"priority", priority_latency},
+                                                                     {"scale", scale},
+                                                                     {"replay", replay},
+                                                                     {"repeat", repeat},
+                                                                     {"merge", merge},
+                                                                     {"merge-miss", merge_miss}};
 
   CLI::App app{"Gantry's benchmarks. They run on the paced driver unless GANTRY_DRIVER is set."};
   std::string wanted;

@@ -47,9 +47,17 @@ rig::rig(double effort)
     return symbol;
   };
 #define FIND(name, version) reinterpret_cast<PFN_cu##name##_v##version>(find("cu" #name, version))
-  bare = {FIND(LaunchKernel, 4000),      FIND(LaunchHostFunc, 10000),
-          FIND(StreamSynchronize, 2000), FIND(StreamCreateWithPriority, 5050),
-          FIND(MemcpyHtoDAsync, 3020),   FIND(MemcpyDtoHAsync, 3020), FIND(GraphCreate, 10000), FIND(GraphAddKernelNode, 12000), FIND(GraphInstantiateWithFlags, 11040), FIND(GraphExecKernelNodeSetParams, 12000), FIND(GraphLaunch, 10000)};
+  bare = {FIND(LaunchKernel, 4000),
+          FIND(LaunchHostFunc, 10000),
+          FIND(StreamSynchronize, 2000),
+          FIND(StreamCreateWithPriority, 5050),
+          FIND(MemcpyHtoDAsync, 3020),
+          FIND(MemcpyDtoHAsync, 3020),
+          FIND(GraphCreate, 10000),
+          FIND(GraphAddKernelNode, 12000),
+          FIND(GraphInstantiateWithFlags, 11040),
+          FIND(GraphExecKernelNodeSetParams, 12000),
+          FIND(GraphLaunch, 10000)};
   CUdevice handle = 0;
   CUcontext context = nullptr;
   CUmodule loaded = nullptr;
@@ -60,7 +68,8 @@ rig::rig(double effort)
   check(FIND(CtxPushCurrent, 4000)(context));
   check(FIND(ModuleLoadDataEx, 2010)(&loaded, ptx.str().c_str(), 0, nullptr, nullptr));
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    check(FIND(ModuleGetFunction, 2000)(&bare_kernels[i], loaded, std::string{kernels[i].name()}.c_str()));
+    check(FIND(ModuleGetFunction, 2000)(&bare_kernels[i], loaded,
+                                        std::string{kernels[i].name()}.c_str()));
   }
 #undef FIND
 }
@@ -89,7 +98,8 @@ void rig::launch_bare(CUstream stream, float* to) const {
   float* from = bare_x_;
   unsigned count = elements;
   std::array<void*, 4> arguments{&a, &from, &to, &count};
-  check(bare.launch(bare_kernels[0], 1, 1, 1, elements, 1, 1, 0, stream, arguments.data(), nullptr));
+  check(
+      bare.launch(bare_kernels[0], 1, 1, 1, elements, 1, 1, 0, stream, arguments.data(), nullptr));
 }
 
 }  // namespace gantry::bench

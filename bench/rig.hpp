@@ -59,7 +59,8 @@ class rig {
   const gantry::device device;
   const program code;
   const kernel<void(float, const float*, float*, unsigned)> saxpy{code, "saxpy"};
-  const std::array<std::remove_const_t<decltype(saxpy)>, 3> kernels{{saxpy, {code, "scale"}, {code, "shift"}}};
+  const std::array<std::remove_const_t<decltype(saxpy)>, 3> kernels{
+      {saxpy, {code, "scale"}, {code, "shift"}}};
   const kernel<void(std::uint64_t)> busy{code, "busy"};
   const buffer<float> x = device.allocate<float>(elements);
   const buffer<float> y = device.allocate<float>(elements);

@@ -12,8 +12,8 @@
 using saxpy_kernel = gantry::kernel<void(float, const float*, float*, unsigned)>;
 
 /// The build puts kernels/ beside bin/.
-inline std::filesystem::path saxpy_ptx() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../kernels/saxpy.ptx";
+inline std::filesystem::path kernel_file(const char* name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../kernels" / name;
 }
 
 /// Input that differs from one request to the next, in numbers that floats hold exactly.

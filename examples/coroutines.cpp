@@ -24,7 +24,7 @@ asio::awaitable<std::vector<float>> serve(gantry::executor& gpu, saxpy_kernel sa
 int main() try {
   gantry::device device;  // the first GPU, else the emulator
   gantry::executor gpu{device, {.streams = 8}};
-  auto program = gantry::program::from_file(device, saxpy_ptx());
+  auto program = gantry::program::from_file(device, kernel_file("saxpy.ptx"));
   saxpy_kernel saxpy{program, "saxpy"};  // checked against the kernel's parameter list
 
   constexpr std::size_t requests = 512;

@@ -7,7 +7,7 @@
 int main() try {
   const gantry::device device;
   gantry::executor gpu{device, {.streams = 8}};
-  const saxpy_kernel saxpy{gantry::program::from_file(device, saxpy_ptx()), "saxpy"};
+  const saxpy_kernel saxpy{gantry::program::from_file(device, kernel_file("saxpy.ptx")), "saxpy"};
   const request input{7, 1'000'003};
   const std::size_t n = input.xs.size();
 

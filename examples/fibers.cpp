@@ -20,7 +20,7 @@ std::vector<float> serve(gantry::executor& gpu, const saxpy_kernel& saxpy, const
 int main() try {
   const gantry::device device;
   gantry::executor gpu{device, {.max_jobs = 32}};
-  const saxpy_kernel saxpy{gantry::program::from_file(device, saxpy_ptx()), "saxpy"};
+  const saxpy_kernel saxpy{gantry::program::from_file(device, kernel_file("saxpy.ptx")), "saxpy"};
 
   std::vector<boost::fibers::future<bool>> verdicts(128);
   for (std::size_t id = 0; id < verdicts.size(); ++id) {

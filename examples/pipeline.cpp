@@ -10,7 +10,7 @@ namespace flow = oneapi::tbb::flow;
 int main() try {
   const gantry::device device;
   gantry::executor gpu{device};
-  const saxpy_kernel saxpy{gantry::program::from_file(device, saxpy_ptx()), "saxpy"};
+  const saxpy_kernel saxpy{gantry::program::from_file(device, kernel_file("saxpy.ptx")), "saxpy"};
 
   flow::graph graph;
   flow::function_node<std::size_t, request> prepare{graph, flow::unlimited,

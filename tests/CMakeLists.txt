@@ -35,4 +35,4 @@ endif()
 # What CI builds with the sanitizers.
 add_custom_target(gantry-concurrency-tests)
 add_dependencies(gantry-concurrency-tests gantry-driver-tests gantry-emulator-tests
-  gantry-runtime-tests gantry-scheduler-tests gantry-asio-tests)
+  gantry-runtime-tests gantry-graph-tests gantry-scheduler-tests gantry-asio-tests)

@@ -39,7 +39,7 @@ std::array<CUfunc_st, 4>& kernels() {
   static auto* const all = new std::array{
       CUfunc_st{"saxpy", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
       CUfunc_st{"scale", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
- CUfunc_st{"shift", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
+      CUfunc_st{"shift", {{0, 4}, {8, 8}, {16, 8}, {24, 4}}, false},
       CUfunc_st{"busy", {{0, 8}}, true},
   };
   return *all;
@@ -220,18 +220,22 @@ const std::map<std::string_view, void*>& entry_points() {
       ENTRY(GraphAddMemsetNode, 10000, add_node),
       ENTRY(GraphAddEmptyNode, 10000, add_node),
       ENTRY(GraphAddChildGraphNode, 10000, unsupported),
-      ENTRY(GraphInstantiateWithFlags, 11040, [](CUgraphExec* out, CUgraph graph, auto) {
-        gantry::paced::spend(graph->nodes * gantry::paced::build_cost_per_node);
-        return give(out, new CUgraphExec_st{*graph});
-      }),
+      ENTRY(GraphInstantiateWithFlags, 11040,
+            [](CUgraphExec* out, CUgraph graph, auto) {
+              gantry::paced::spend(graph->nodes * gantry::paced::build_cost_per_node);
+              return give(out, new CUgraphExec_st{*graph});
+            }),
       ENTRY(GraphExecKernelNodeSetParams, 12000, update_node),
       ENTRY(GraphExecMemcpyNodeSetParams, 10020, update_node),
       ENTRY(GraphExecMemsetNodeSetParams, 10020, update_node),
       ENTRY(GraphExecChildGraphNodeSetParams, 11010, unsupported),
-      ENTRY(GraphLaunch, 10000, [](CUgraphExec exec, CUstream stream) {
-        enqueue(*stream, gantry::paced::costs_charged ? exec->nodes * gantry::paced::node_duration : 0);
-        return CUDA_SUCCESS;
-      }),
+      ENTRY(GraphLaunch, 10000,
+            [](CUgraphExec exec, CUstream stream) {
+              enqueue(*stream, gantry::paced::costs_charged
+                                   ? exec->nodes * gantry::paced::node_duration
+                                   : 0);
+              return CUDA_SUCCESS;
+            }),
       ENTRY(GraphExecDestroy, 10000, destroy),
       ENTRY(StreamBeginCapture, 10010, unsupported),
       ENTRY(StreamEndCapture, 10000, unsupported),

@@ -51,7 +51,8 @@ class executor {
   /// Calls `body(job)` here and now, and keeps what it submits as a graph. Nothing runs. It may
   /// block, to allocate. Throws invalid_argument for an operation that no graph can hold.
   template <std::invocable<job&> Body>
-  [[nodiscard]] graph record(Body&& body, std::source_location site = std::source_location::current()) {
+  [[nodiscard]] graph record(Body&& body,
+                             std::source_location site = std::source_location::current()) {
     auto target = std::ref(body);
     return record_body(detail::body_ref{target}, site);
   }

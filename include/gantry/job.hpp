@@ -136,9 +136,9 @@ class job {
     return submit_call<detail::runs::once>(std::move(function), std::move(args)...);
   }
 
-  /// As call, but in a recorded or repeated body what `function` enqueues becomes part of the graph.
-  /// So it may run any number of times, on a stream that is being captured, and must do nothing but
-  /// enqueue work that CUDA can capture.
+  /// As call, but in a recorded or repeated body what `function` enqueues becomes part of the
+  /// graph. So it may run any number of times, on a stream that is being captured, and must do
+  /// nothing but enqueue work that CUDA can capture.
   template <class F, class... Args>
     requires detail::callable_on_stream<F, detail::runs::many_times, Args...>
   future<> capture(F function, Args... args) {
@@ -200,7 +200,8 @@ class job {
   template <detail::runs Times, class F, class... Args>
   future<> submit_call(F function, Args... args) {
     using bound = detail::bound_call<Times, F, Args...>;
-    return wrap(detail::submit_call(state_, detail::make_ref<bound>(std::move(function), std::move(args)...), Times));
+    return wrap(detail::submit_call(
+        state_, detail::make_ref<bound>(std::move(function), std::move(args)...), Times));
   }
 
   static future<> wrap(detail::milestone goal) noexcept {

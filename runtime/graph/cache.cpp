@@ -27,8 +27,9 @@ executable* graph_cache::find(std::uint64_t identity) noexcept {
 }
 
 graph_cache::entry graph_cache::entry_for(const plan& wanted) noexcept {
-  return std::ranges::find_if(
-      entries_, [&](const ref<executable>& each) { return each->contents().same_structure(wanted); });
+  return std::ranges::find_if(entries_, [&](const ref<executable>& each) {
+    return each->contents().same_structure(wanted);
+  });
 }
 
 executable* graph_cache::use(entry found) noexcept {

@@ -19,7 +19,9 @@ class graph_cache {
 
   /// For a graph that never changes, which then needs no plan. Null if it is not cached.
   executable* find(std::uint64_t identity) noexcept;
-  [[nodiscard]] bool has(const plan& wanted) noexcept { return entry_for(wanted) != entries_.end(); }
+  [[nodiscard]] bool has(const plan& wanted) noexcept {
+    return entry_for(wanted) != entries_.end();
+  }
 
   /// An exec that does exactly what `wanted` says, patched or built. Null, with the reason counted,
   /// if the plan is to be issued plainly.

@@ -37,21 +37,25 @@ struct node_writer {
   }
 
   counters::reason operator()(const plan::launch& launch) const {
-    return judge(with_arguments(*launch.kernel, source.arguments(launch), [&](void** pointers, void** extra) {
-      const auto& [grid, block, shared_bytes] = launch.size;
-      const CUDA_KERNEL_NODE_PARAMS_v2 parameters{launch.kernel->handle, grid[0], grid[1], grid[2],
-                                                  block[0], block[1], block[2], shared_bytes,
-                                                  pointers, extra};
-      return write(api.graph_add_kernel, api.graph_update_kernel, &parameters);
-    }));
+    return judge(with_arguments(
+        *launch.kernel, source.arguments(launch), [&](void** pointers, void** extra) {
+          const auto& [grid, block, shared_bytes] = launch.size;
+          const CUDA_KERNEL_NODE_PARAMS_v2 parameters{
+              launch.kernel->handle, grid[0],  grid[1], grid[2], block[0], block[1], block[2],
+              shared_bytes,          pointers, extra};
+          return write(api.graph_add_kernel, api.graph_update_kernel, &parameters);
+        }));
   }
 
   counters::reason operator()(const transfer& copy) const {
     const auto type = [](const location& end) {
       return end.on_host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE;
     };
-    CUDA_MEMCPY3D parameters{.srcMemoryType = type(copy.from), .dstMemoryType = type(copy.to),
-                             .WidthInBytes = copy.bytes, .Height = 1, .Depth = 1};
+    CUDA_MEMCPY3D parameters{.srcMemoryType = type(copy.from),
+                             .dstMemoryType = type(copy.to),
+                             .WidthInBytes = copy.bytes,
+                             .Height = 1,
+                             .Depth = 1};
     if (copy.from.on_host) {
       parameters.srcHost = reinterpret_cast<void*>(copy.from.address);
     } else {
@@ -66,8 +70,9 @@ struct node_writer {
   }
 
   counters::reason operator()(const fill_piece& fill) const {
-    const CUDA_MEMSET_NODE_PARAMS parameters{fill.to.address,      fill.size.pitch, fill.word,
-                                             fill.size.word_bytes, fill.size.width, fill.size.height};
+    const CUDA_MEMSET_NODE_PARAMS parameters{fill.to.address, fill.size.pitch,
+                                             fill.word,       fill.size.word_bytes,
+                                             fill.size.width, fill.size.height};
     return judge(write(api.graph_add_fill, api.graph_update_fill, &parameters, device.context()));
   }
 
@@ -113,7 +118,8 @@ CUgraph capture_stream::capture(foreign_call& function, const relocations& moved
 }
 
 executable::~executable() {
-  if (exec_) device_.defer([&api = device_.api, exec = exec_] { return api.graph_exec_destroy(exec); });
+  if (exec_)
+    device_.defer([&api = device_.api, exec = exec_] { return api.graph_exec_destroy(exec); });
   destroy_later(device_, graph_);
 }
 
@@ -146,7 +152,8 @@ counters::reason executable::patch(plan& wanted, capture_stream& calls, counters
   std::size_t patched = 0;
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
     if (wanted.same_node(plan_, i)) continue;
-    const node_writer update{.device = device_, .source = wanted, .calls = calls, .node = nodes_[i], .exec = exec_};
+    const node_writer update{
+        .device = device_, .source = wanted, .calls = calls, .node = nodes_[i], .exec = exec_};
     if (const counters::reason why = std::visit(update, wanted.nodes[i].work)) return why;
     ++patched;
   }

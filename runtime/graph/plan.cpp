@@ -35,7 +35,8 @@ void plan::clear(std::uint64_t of) {
 void plan::assign(const graph_state& graph, operation& replay) {
   clear(graph.identity);
   for (std::size_t i = 0; i < graph.scratch.size(); ++i) {
-    moved.pairs.emplace_back(graph.scratch[i].get(), static_cast<memory*>(replay.uses()[i + 1].object));
+    moved.pairs.emplace_back(graph.scratch[i].get(),
+                             static_cast<memory*>(replay.uses()[i + 1].object));
   }
   ends_.assign(1, 0);
   for (const step& each : graph.steps) {
@@ -51,7 +52,8 @@ void plan::assign(std::span<operation* const> launches) {
 
 void plan::add(operation* op, std::uint32_t previous, std::uint32_t other) {
   if (!op) return push({meeting{}, previous, other}, 0);
-  if (const auto* body = std::get_if<ops::launch>(&op->body)) return add_launch(*body, *op, previous);
+  if (const auto* body = std::get_if<ops::launch>(&op->body))
+    return add_launch(*body, *op, previous);
   if (const auto* copy = std::get_if<ops::copy>(&op->body)) {
     const transfer work{{moved[*copy->from], copy->from_offset},
                         {moved[*copy->to.block], copy->to.offset},
@@ -120,7 +122,9 @@ bool plan::same_node(const plan& other, std::size_t index) const noexcept {
 CUresult plan::issue_plainly(const device_state& device, CUstream stream) {
   const overloaded issue_one{
       [](const meeting&) { return CUDA_SUCCESS; },
-      [&](const launch& work) { return issue(*work.kernel, work.size, arguments(work), device.api, stream); },
+      [&](const launch& work) {
+        return issue(*work.kernel, work.size, arguments(work), device.api, stream);
+      },
       [&](const call& work) { return issue(*work.function, moved, device, stream); },
       [&](const auto& work) { return issue(work, device.api, stream); }};
   for (const node& each : nodes) {

@@ -28,7 +28,8 @@ void repeat_finder::observe(launch_token launch) {
   if (from_kernels_.distance == 0 && since_cut_ >= same_kernels + kernels_in_a_hash) {
     from_kernels_ = {same_kernels, kernels_in_a_hash};
   }
-  if (from_arguments_.distance == 0 && since_cut_ > same_arguments) from_arguments_ = {same_arguments, 1};
+  if (from_arguments_.distance == 0 && since_cut_ > same_arguments)
+    from_arguments_ = {same_arguments, 1};
 }
 
 void repeat_finder::cut() {
@@ -47,11 +48,12 @@ std::size_t repeat_finder::recall(std::array<last_seen, remembered>& table,
 
 void repeat_finder::follow(guess& current) {
   if (back(current.distance).kernel != back(0).kernel) {
-    if (current.run >= shortest_among_others) consider_stretch(current.run, 1);
+    if (current.run >= shortest_among_others && current.run <= longest) {
+      consider_stretch(current.run, 1);
+    }
     current = {};
-  } else if (++current.run >= std::max(current.distance, unrolled)) {
-    learn_loop(current.distance);
-    current = {};
+  } else {
+    ++current.run;
   }
 }
 
@@ -80,7 +82,11 @@ void repeat_finder::consider_stretch(std::size_t length, std::size_t ending_back
 }
 
 void repeat_finder::learn(std::vector<std::uint32_t> kernels, std::uint64_t signature) {
-  if (std::ranges::find(patterns_, signature, &pattern::signature) != patterns_.end()) return;
+  if (const auto known = std::ranges::find(patterns_, signature, &pattern::signature);
+      known != patterns_.end()) {
+    if (count_ - known->last_used <= kernels.size()) return;
+    patterns_.erase(known);  // Its start has been passed over, inside shorter sequences.
+  }
   if (patterns_.size() == most_patterns) {
     patterns_.erase(std::ranges::min_element(patterns_, {}, &pattern::last_used));
   }

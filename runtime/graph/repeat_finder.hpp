@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "runtime/graph/sightings.hpp"
@@ -21,9 +23,9 @@ struct launch_token {
 /// back. They are only guesses at what to gather: the cache compares every argument.
 ///
 /// It learns a loop that runs on, a stretch between two cuts, and a stretch among other launches.
-/// It follows two guesses at the distance to the last turn of the loop. One comes from kernels alone,
-/// for arguments that all change. The other comes from arguments, and finds the period at which the
-/// fewest of them do.
+/// It follows two guesses at the distance to the last turn of the loop. One comes from kernels
+/// alone, for arguments that all change. The other comes from arguments, and finds the period at
+/// which the fewest of them do.
 class repeat_finder {
  public:
   static constexpr std::size_t longest = 2048;
@@ -48,6 +50,8 @@ class repeat_finder {
   /// returns true. Returns whether it did.
   template <class Matches>
   bool find(std::uint32_t kernel, Matches matches) {
+    learn_if_confirmed(from_kernels_);
+    learn_if_confirmed(from_arguments_);
     for (auto each = patterns_.begin(); each != patterns_.end();) {
       const bool tried = each->kernels.front() == kernel;
       if (tried && matches(std::span<const std::uint32_t>{each->kernels})) {
@@ -82,6 +86,11 @@ class repeat_finder {
   /// How far back `hash` was last seen in `table`, or zero.
   std::size_t recall(std::array<last_seen, remembered>& table, std::uint64_t hash) noexcept;
   void follow(guess& current);
+  /// Left until a sequence could start, so that the loop is learnt from that point of it.
+  void learn_if_confirmed(guess& current) {
+    if (current.distance == 0 || current.run < std::max(current.distance, unrolled)) return;
+    learn_loop(std::exchange(current, {}).distance);
+  }
   void learn_loop(std::size_t period);
   void consider_stretch(std::size_t length, std::size_t ending_back);
   void learn(std::vector<std::uint32_t> kernels, std::uint64_t signature);

@@ -5,7 +5,8 @@
 
 namespace gantry::detail {
 
-/// Counts how often each hash has been seen lately, in fixed space. A newer hash may push out an older.
+/// Counts how often each hash has been seen lately, in fixed space. A newer hash may push out an
+/// older.
 class sightings {
  public:
   /// True, and the count starts again, once `hash` has been seen `times` times.

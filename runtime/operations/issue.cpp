@@ -32,7 +32,8 @@ struct issuer {
   }
 
   CUresult operator()(const ops::copy& copy) const {
-    const transfer work{{*copy.from, copy.from_offset}, {*copy.to.block, copy.to.offset}, copy.to.bytes};
+    const transfer work{
+        {*copy.from, copy.from_offset}, {*copy.to.block, copy.to.offset}, copy.to.bytes};
     return issue(work, api, target.stream);
   }
 
@@ -90,7 +91,8 @@ struct describer {
     return fmt::format("filling {} bytes", fill.to.bytes);
   }
   std::string operator()(ops::call call) const {
-    return call.may_capture ? "running a function given to job::capture" : "running a function given to job::call";
+    return call.may_capture ? "running a function given to job::capture"
+                            : "running a function given to job::call";
   }
   std::string operator()(ops::replay) const { return "running a graph"; }
   std::string operator()(ops::after) const { return "waiting for another job"; }
@@ -113,10 +115,13 @@ void bind_arguments(std::span<const use> uses, std::span<std::byte> arguments,
 
 CUresult issue(const transfer& copy, const driver& api, CUstream stream) noexcept {
   const auto& [from, to, bytes] = copy;
-  if (from.on_host) return api.copy_to_device(to.address, reinterpret_cast<void*>(from.address), bytes, stream);
-  if (to.on_host) return api.copy_to_host(reinterpret_cast<void*>(to.address), from.address, bytes, stream);
+  if (from.on_host)
+    return api.copy_to_device(to.address, reinterpret_cast<void*>(from.address), bytes, stream);
+  if (to.on_host)
+    return api.copy_to_host(reinterpret_cast<void*>(to.address), from.address, bytes, stream);
   if (!copy.crosses_devices()) return api.copy_on_device(to.address, from.address, bytes, stream);
-  return api.copy_peer(to.address, to.owner->context(), from.address, from.owner->context(), bytes, stream);
+  return api.copy_peer(to.address, to.owner->context(), from.address, from.owner->context(), bytes,
+                       stream);
 }
 
 CUresult issue(const fill_piece& fill, const driver& api, CUstream stream) noexcept {
@@ -128,11 +133,13 @@ CUresult issue(const fill_piece& fill, const driver& api, CUstream stream) noexc
                            : api.fill_strided_8(to, pitch, byte, width, height, stream);
   }
   if (word_bytes == 4) return api.fill_32(to, fill.word, width, stream);
-  if (word_bytes == 2) return api.fill_16(to, static_cast<unsigned short>(fill.word), width, stream);
+  if (word_bytes == 2)
+    return api.fill_16(to, static_cast<unsigned short>(fill.word), width, stream);
   return api.fill_8(to, byte, width, stream);
 }
 
-CUresult issue(foreign_call& function, const relocations& moved, const device_state& device, CUstream stream) {
+CUresult issue(foreign_call& function, const relocations& moved, const device_state& device,
+               CUstream stream) {
   // The function may switch devices, as cudaSetDevice does. That only changes this scope's entry.
   const context_scope scope{device.api, device.context()};
   if (scope.status() == CUDA_SUCCESS) function.invoke(stream, moved);

@@ -28,7 +28,8 @@ void bind_arguments(std::span<const use> uses, std::span<std::byte> arguments,
                     const relocations& moved = {}) noexcept;
 
 /// May throw whatever the function does.
-CUresult issue(foreign_call& function, const relocations& moved, const device_state& device, CUstream stream);
+CUresult issue(foreign_call& function, const relocations& moved, const device_state& device,
+               CUstream stream);
 
 /// Calls `use(kernel_params, extra)` with a launch's arguments, in the form that its kernel takes.
 template <class Use>
@@ -42,8 +43,8 @@ CUresult with_arguments(const kernel_state& kernel, std::span<std::byte> argumen
   return use(nullptr, bytes > 0 ? extra.data() : nullptr);
 }
 
-inline CUresult issue(const kernel_state& kernel, const launch_size& size, std::span<std::byte> arguments,
-                      const driver& api, CUstream stream) noexcept {
+inline CUresult issue(const kernel_state& kernel, const launch_size& size,
+                      std::span<std::byte> arguments, const driver& api, CUstream stream) noexcept {
   return with_arguments(kernel, arguments, [&](void** pointers, void** extra) {
     const auto& [grid, block, shared_bytes] = size;
     return api.launch_kernel(kernel.handle, grid[0], grid[1], grid[2], block[0], block[1], block[2],

@@ -69,16 +69,20 @@ CUresult split_fill(location to, std::size_t bytes, std::span<const std::byte> v
     std::memcpy(&word, &value[offset], size);
     return word;
   };
-  const auto divides = [&](unsigned size) { return to.address % size == 0 && value.size() % size == 0; };
+  const auto divides = [&](unsigned size) {
+    return to.address % size == 0 && value.size() % size == 0;
+  };
   // The widest first, so that the pieces of an int or a float do not depend on its value.
   for (const unsigned size : {4U, 2U, 1U}) {
-    if (divides(size) && std::ranges::equal(value.subspan(size), value.first(value.size() - size))) {
+    if (divides(size) &&
+        std::ranges::equal(value.subspan(size), value.first(value.size() - size))) {
       return take(fill_piece{to, word_at(0, size), {size, bytes / size}});
     }
   }
   const unsigned step = divides(4) ? 4 : 1;
   for (std::size_t column = 0; column < value.size(); column += step, to.address += step) {
-    const fill_piece piece{to, word_at(column, step), {step, 1, bytes / value.size(), value.size()}};
+    const fill_piece piece{
+        to, word_at(column, step), {step, 1, bytes / value.size(), value.size()}};
     if (const CUresult result = take(piece)) return result;
   }
   return CUDA_SUCCESS;

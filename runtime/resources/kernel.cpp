@@ -85,7 +85,8 @@ kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction funct
                            const ptx_facts& facts, std::source_location site)
     : loaded_kernel{on},
       handle{function},
-      name{std::move(called)}, serial{++last_serial},
+      name{std::move(called)},
+      serial{++last_serial},
       program_{std::move(code)},
       declared_{declared.begin(), declared.end()} {
   const std::string action = "loading kernel " + in_quotes(name);

@@ -11,7 +11,8 @@ using detail::recorder;
 
 graph executor::record_body(detail::body_ref body, std::source_location site) {
   detail::require_parent_process();
-  const auto recording = detail::make_ref<recorder>(state_->device, recorder::purpose::record, site);
+  const auto recording =
+      detail::make_ref<recorder>(state_->device, recorder::purpose::record, site);
   // It takes no place in the executor, since it never queues anything.
   job inside = detail::access::make<job>(new detail::job_state{state_, {}, site});
   recording->run(body, inside);
@@ -26,7 +27,8 @@ future<> job::repeat_body(detail::body_ref body, site at) {
     return wrap(keep->recording->last_of(*keep));
   }
   adding.require_room();
-  const auto recording = detail::make_ref<recorder>(keep->owner->device, recorder::purpose::repeat, at);
+  const auto recording =
+      detail::make_ref<recorder>(keep->owner->device, recorder::purpose::repeat, at);
   recording->run(body, *this);
   return wrap(recording->finish_repeat(adding));
 }

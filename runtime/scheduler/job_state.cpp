@@ -15,7 +15,9 @@ job_state::job_state(std::shared_ptr<scheduler> on, const job_options& chosen,
     : ticket{chosen.priority, chosen.deadline},
       owner{std::move(on)},
       site{made_at},
-      serial{last_serial.fetch_add(1, std::memory_order_relaxed) + 1}, name_{*chosen.name}, stop_token_{*chosen.stop_token} {}
+      serial{last_serial.fetch_add(1, std::memory_order_relaxed) + 1},
+      name_{*chosen.name},
+      stop_token_{*chosen.stop_token} {}
 
 void job_state::listen() {
   if (!stop_token_.stop_possible()) return;

@@ -5,10 +5,12 @@
 
 namespace gantry::detail {
 
-lane::lane(device_state& device, const executor_options& options, std::span<std::byte> staging_memory, counters& counts)
+lane::lane(device_state& device, const executor_options& options,
+           std::span<std::byte> staging_memory, counters& counts)
     : staging{staging_memory},
       device_{device},
-      graphs_{std::in_place, device, options.graph_cache_entries, options.graph_cache_bytes, counts} {
+      graphs_{std::in_place, device, options.graph_cache_entries, options.graph_cache_bytes,
+              counts} {
   slots_.reserve(options.window);
   while (slots_.size() < options.window) slots_.push_back({{}, event{device}});
 }

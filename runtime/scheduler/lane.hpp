@@ -53,7 +53,8 @@ struct harvest {
 /// takes them off. Both publish under the scheduler's lock, which also lets others read them.
 class lane {
  public:
-  lane(device_state& device, const executor_options& options, std::span<std::byte> staging_memory, counters& counts);
+  lane(device_state& device, const executor_options& options, std::span<std::byte> staging_memory,
+       counters& counts);
   ~lane();
 
   /// A stream's priority is fixed when it is created, so each level has its own, made on demand.

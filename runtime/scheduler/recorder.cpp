@@ -47,12 +47,13 @@ recorder::recorder(device_state& device, purpose why, std::source_location site)
 
 failure_ptr recorder::cause(position at, stage) const {
   const bool has_site = at > 1 && at - 2 < sites_.size() && sites_[at - 2].line() > 0;
-  return share({errc::invalid_argument,
-                fmt::format("this belongs to {}the body given to {} at {}. A body's futures only "
-                            "order its branches. Wait for the future that {} returns",
-                            has_site ? "the operation at " + describe(sites_[at - 2]) + ", in " : "",
-                            is_for(purpose::record) ? "record" : "repeat", describe(site_),
-                            is_for(purpose::record) ? "replay" : "repeat")});
+  return share(
+      {errc::invalid_argument,
+       fmt::format("this belongs to {}the body given to {} at {}. A body's futures only "
+                   "order its branches. Wait for the future that {} returns",
+                   has_site ? "the operation at " + describe(sites_[at - 2]) + ", in " : "",
+                   is_for(purpose::record) ? "record" : "repeat", describe(site_),
+                   is_for(purpose::record) ? "replay" : "repeat")});
 }
 
 void recorder::run(body_ref body, job& on) {
@@ -62,7 +63,8 @@ void recorder::run(body_ref body, job& on) {
   open_ = true;
   const auto close = [&] {
     open_ = false;
-    // The job that record made is of no more use. The one that repeat ran on goes back to its queue.
+    // The job that record made is of no more use. The one that repeat ran on goes back to its
+    // queue.
     if (is_for(purpose::repeat)) state->recording = {};
   };
   try {
@@ -78,8 +80,8 @@ void recorder::run(body_ref body, job& on) {
 
 void recorder::require_open() const {
   if (open_) return;
-  raise(errc::invalid_argument, "this job belongs to the body that was recorded at {}, which has ended",
-        describe(site_));
+  raise(errc::invalid_argument,
+        "this job belongs to the body that was recorded at {}, which has ended", describe(site_));
 }
 
 // A step's position is one past its number, because position 0 has always succeeded.
@@ -110,7 +112,8 @@ milestone recorder::meet(job_state& branch, position other) {
 
 milestone recorder::append(job_state& branch, step added, std::source_location site) {
   if (sites_.size() == most_steps) {
-    raise(errc::queue_full, "the body at {} has more than {} operations", describe(site_), most_steps);
+    raise(errc::queue_full, "the body at {} has more than {} operations", describe(site_),
+          most_steps);
   }
   whole_->steps.push_back(std::move(added));
   sites_.push_back(site);
@@ -138,7 +141,9 @@ ref<memory> recorder::allocate(const ref<memory_pool>& pool, std::size_t bytes,
 void recorder::await_allocation(memory& block) {
   require_open();
   std::vector<ref<memory>>& known = whole_->strangers;
-  if (block.origin.get() == this || std::ranges::find(known, &block, &ref<memory>::get) != known.end()) return;
+  if (block.origin.get() == this ||
+      std::ranges::find(known, &block, &ref<memory>::get) != known.end())
+    return;
   known.push_back(ref<memory>::share(&block));
 }
 
@@ -185,7 +190,8 @@ milestone recorder::finish_repeat(submission& adding) {
     first = end;
   }
   if (!last) last = adding.push_nothing();
-  for (std::shared_ptr<const void>& owner : all->held) adding.job.owner->hold(adding.job, std::move(owner));
+  for (std::shared_ptr<const void>& owner : all->held)
+    adding.job.owner->hold(adding.job, std::move(owner));
   return last;
 }
 

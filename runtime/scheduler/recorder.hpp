@@ -13,8 +13,9 @@ namespace gantry::detail {
 
 class submission;
 
-/// Takes what a body submits, in place of the job's queue. It is the timeline of the body's futures,
-/// whose positions are its steps. They order branches within the body, and have failed for any wait.
+/// Takes what a body submits, in place of the job's queue. It is the timeline of the body's
+/// futures, whose positions are its steps. They order branches within the body, and have failed for
+/// any wait.
 class recorder final : public timeline {
  public:
   static constexpr std::size_t most_steps = 65'536;

@@ -29,8 +29,8 @@ scheduler::scheduler(device_state& on, const executor_options& settings)
   const std::span memory{static_cast<std::byte*>(address_of(staging_)), staging_.bytes};
   const std::size_t share = ring_bytes(options);
   for (std::size_t i = 0; i < options.streams; ++i) {
-    lane& added = *lanes_.emplace_back(std::make_unique<lane>(
-        device, options, memory.subspan(i * share, share), counts));
+    lane& added = *lanes_.emplace_back(
+        std::make_unique<lane>(device, options, memory.subspan(i * share, share), counts));
     CUstream stream = nullptr;
     device.check(added.open_stream(priority::normal, stream), "creating a stream");
   }

@@ -70,7 +70,8 @@ void scheduler::assist(job_state& job, bool polling) noexcept {
     std::optional<turn> own;
     {
       const section locked{*this};
-      if (job.head && !job.needs_worker && is_quick(*job.head)) begin_turn(dispatcher_.turn_for(job), own);
+      if (job.head && !job.needs_worker && is_quick(*job.head))
+        begin_turn(dispatcher_.turn_for(job), own);
     }
     if (own) {
       own->issue(issuer_kind::waiter);
@@ -92,8 +93,8 @@ void scheduler::begin_turn(std::optional<permit> granted, std::optional<turn>& i
   into.emplace(job, lane_of(job), std::exchange(job.head, nullptr), *granted);
 }
 
-// The one that the job had last, which knows its loop. Otherwise the warmest, for jobs of one request
-// each that all run the same launches.
+// The one that the job had last, which knows its loop. Otherwise the warmest, for jobs of one
+// request each that all run the same launches.
 merger* scheduler::lend_merger(const job_state& job) {
   if (spare_mergers_.empty()) {
     if (mergers_.size() == 2 * options.streams) return nullptr;
@@ -223,7 +224,8 @@ failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
   const auto note = [&](const batch& work) {
     const operation* op = work.first;
     for (unsigned i = 0; i < work.count && suspects.size() < most_named; ++i, op = op->next) {
-      if (std::holds_alternative<ops::launch>(op->body) || std::holds_alternative<ops::replay>(op->body)) {
+      if (std::holds_alternative<ops::launch>(op->body) ||
+          std::holds_alternative<ops::replay>(op->body)) {
         suspects.insert(describe(*op));
       }
     }

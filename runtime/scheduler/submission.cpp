@@ -38,7 +38,8 @@ milestone submission::push_after(milestone other) {
     if (source != job.recording.get()) source->cause(other.at(), other.wanted())->raise();
     return source->meet(job, other.at());
   }
-  if (const job_state* source = other.line().as_job(); source && other.wanted() == stage::done && !job.recording) {
+  if (const job_state* source = other.line().as_job();
+      source && other.wanted() == stage::done && !job.recording) {
     job.ordered_after = {source->serial, other.at()};
   }
   const auto kept = make_ref<boxed<milestone>>(std::move(other));
@@ -74,7 +75,8 @@ void submission::await_allocation(memory& block) {
   } else if (job.recording) {
     job.recording->await_allocation(block);
   } else if (const job_state* source = origin.as_job();
-             source != &job && (!source || job.ordered_after.serial != source->serial || job.ordered_after.at < at)) {
+             source != &job &&
+             (!source || job.ordered_after.serial != source->serial || job.ordered_after.at < at)) {
     push_after({origin, at, stage::done});
   }
 }

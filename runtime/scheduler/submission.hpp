@@ -42,7 +42,8 @@ class submission {
   void prepare(std::span<const binding> bindings);
 
   milestone push(operation::pointer op, stage wanted = stage::done) {
-    if (job.recording) [[unlikely]] return job.recording->add(job, std::move(op));
+    if (job.recording) [[unlikely]]
+      return job.recording->add(job, std::move(op));
     const position at = job.submitted.load(std::memory_order_relaxed) + 1;
     milestone goal{job, at, wanted};  // Before the issuer can see the operation.
     if (job.has_failure() || job.owner->is_refusing()) [[unlikely]] {

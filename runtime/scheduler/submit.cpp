@@ -179,7 +179,10 @@ milestone submit_download(job_state* job, region from, std::span<std::byte> to, 
                           std::source_location site) {
   submission adding{job, site};
   if (job->recording) {
-    raise(errc::invalid_argument, "a recorded or repeated body has no future to carry a vector, at {}. Download into pinned memory, or after the graph", describe(site));
+    raise(errc::invalid_argument,
+          "a recorded or repeated body has no future to carry a vector, at {}. Download into "
+          "pinned memory, or after the graph",
+          describe(site));
   }
   adding.require_local(from.block);
   adding.require_room();

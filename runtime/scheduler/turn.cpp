@@ -22,7 +22,8 @@ failure_ptr failure_from_exception() {
 /// Whether it may involve another context.
 bool reaches_outside(const operation& op) noexcept {
   return std::holds_alternative<ops::copy>(op.body) ||
-         std::holds_alternative<ops::hand_over>(op.body) || std::holds_alternative<ops::replay>(op.body);
+         std::holds_alternative<ops::hand_over>(op.body) ||
+         std::holds_alternative<ops::replay>(op.body);
 }
 
 void prefetch(const operation* op) noexcept {
@@ -84,7 +85,8 @@ bool turn::is_late() const noexcept {
 
 bool turn::may_take(const operation& op, issuer_kind by) const noexcept {
   // A call or a graph's build may take any time, so what came before it gets its event first.
-  const bool goes_first = std::holds_alternative<ops::call>(op.body) || std::holds_alternative<ops::replay>(op.body);
+  const bool goes_first =
+      std::holds_alternative<ops::call>(op.body) || std::holds_alternative<ops::replay>(op.body);
   return (issued.count == 0 || !goes_first) && (by == issuer_kind::worker || is_quick(op));
 }
 

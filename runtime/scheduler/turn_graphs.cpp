@@ -31,7 +31,8 @@ bool turn::issue_replay(operation& op, issuer_kind by) {
   plan& wanted = cache.workspace;
   wanted.assign(graph, op);
   // Building takes long, and user code belongs on a worker.
-  needs_worker = by == issuer_kind::waiter && (graph.has_calls || (!unchanged && !cache.has(wanted)));
+  needs_worker =
+      by == issuer_kind::waiter && (graph.has_calls || (!unchanged && !cache.has(wanted)));
   if (needs_worker) return false;
   const auto run = [&] {
     if (!unchanged && launch(cache.prepare(wanted), wanted.nodes.size())) return CUDA_SUCCESS;
@@ -72,7 +73,8 @@ turn::merging turn::try_merge(issuer_kind by) {
 void turn::note_issued() {
   merger& repeats = *job.repeats;
   if (issued.graph) {
-    for (operation* op = issued.first; op; op = op->next.load(std::memory_order_relaxed)) repeats.note(*op);
+    for (operation* op = issued.first; op; op = op->next.load(std::memory_order_relaxed))
+      repeats.note(*op);
   }
   if (job.observed.next(issued.through, issued.through + 1) == issued.through) repeats.cut();
 }

@@ -7,6 +7,10 @@ gantry_compile_kernels(gantry-runtime-tests ../support/runtime_kernels.cu FORMAT
 gantry_compile_kernels(gantry-runtime-tests ../support/runtime_kernels.cu
   FORMAT fatbin FLAGS --no-compress)
 
+gantry_add_test(gantry-graph-tests
+  SOURCES graph/finder_test.cpp graph/graph_test.cpp graph/agreement_test.cpp
+  LIBRARIES ${libraries})
+
 gantry_add_test(gantry-scheduler-tests
   SOURCES scheduler/decision_test.cpp scheduler/future_test.cpp scheduler/order_test.cpp
           scheduler/pressure_test.cpp scheduler/ending_test.cpp scheduler/model_test.cpp

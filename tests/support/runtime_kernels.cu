@@ -32,6 +32,17 @@ __global__ void combine(unsigned* to, const unsigned* a, const unsigned* b, unsi
   atomicAdd(to, (*a * 31 + *b * 17 + salt) | 1);
 }
 
+/// Neither of these two commutes with itself or the other.
+__global__ void stir(unsigned* to, const unsigned* from, unsigned salt, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) to[i] = to[i] * 2654435761u + from[i] + salt;
+}
+
+__global__ void fold(unsigned* to, const unsigned* from, unsigned salt, unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i < n) to[i] = (to[i] << 7 | to[i] >> 25) ^ (from[n - 1 - i] + salt);
+}
+
 __global__ void poke(unsigned* to, unsigned long long index) {
   to[index] = 1;
 }

@@ -18,7 +18,7 @@ class counted {
     if (references_.fetch_sub(count, std::memory_order_acq_rel) == count) destroy();
   }
 
- /// Only a hint, unless no other thread has the object.
+  /// Only a hint, unless no other thread has the object.
   [[nodiscard]] std::size_t references() const noexcept { return references_.load(); }
 
  protected:

@@ -67,7 +67,9 @@ class bound_call final : public foreign_call {
  private:
   void invoke(CUstream_st* stream, const relocations& moved) override {
     const std::scoped_lock lock{mutex_};  // Jobs that replay one graph share its functions.
-    const auto call = [&](Args&... args) { return std::invoke(function_, stream, lend<Times>(args, moved)...); };
+    const auto call = [&](Args&... args) {
+      return std::invoke(function_, stream, lend<Times>(args, moved)...);
+    };
     if constexpr (std::is_void_v<decltype(std::apply(call, args_))>) {
       std::apply(call, args_);
     } else {

@@ -23,7 +23,8 @@ class random_program {
              {.streams = pick(3) + 1,
               .workers = pick(3) + 1,
               .window = pick(8) + 1,
-              .staging_bytes = 16 << 10}} {
+              .staging_bytes = 16 << 10,
+              .merge_repeats = seed % 2 == 0}} {
     gpu_.make_job().fill(cells_, 0).get();
   }
 
@@ -150,6 +151,7 @@ class random_program {
                                       cell(added.other), salt);
         });
         break;
+      case 4: added.ended = work.repeat([&] { compute(cell(index)); }); break;
       default: added.ended = compute(cell(index));
     }
     if (pick(8) == 0) added.downloaded = work.download(cell(index));
@@ -203,6 +205,16 @@ struct Model : rig {
     work.copy(cells, fixed);
     work.download(fixed, host);
     EXPECT_EQ(work.download(fixed).get(), (std::vector{12U, 3U}));
+    for (const unsigned turn : {1U, 2U}) {
+      work.repeat([&](job& body) {
+        job side = body.fork();
+        body.fill(cells.slice(0, 1), turn);
+        body.after(side.capture([](CUstream) {}));
+        body.launch(digit, one_thread, cells, turn);
+        body.copy(cells.slice(0, 1), fixed.slice(turn - 1, 1));
+      });
+    }
+    EXPECT_EQ(work.download(fixed).get(), (std::vector{11U, 22U}));
     EXPECT_EQ(host[0], 12U);
     handed.get();
   }

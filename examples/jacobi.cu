@@ -1,0 +1,8 @@
+/// One damped Jacobi sweep for -u'' + u = f on a line, with zero at both ends.
+extern "C" __global__ void sweep(const float* u, const float* f, float* next, float damping,
+                                 unsigned n) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  if (i >= n) return;
+  const float neighbours = (i > 0 ? u[i - 1] : 0) + (i + 1 < n ? u[i + 1] : 0);
+  next[i] = u[i] + damping * ((f[i] + neighbours) / 3 - u[i]);
+}
