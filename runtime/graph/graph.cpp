@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/graph/graph_state.hpp"
+#include "runtime/operations/disposal.hpp"
 #include "runtime/operations/issue.hpp"
 
 namespace gantry {
@@ -32,6 +33,10 @@ std::string label_of(const operation& op) {
 }  // namespace
 
 graph_state::~graph_state() {
+  disposal ending;
+  for (step& each : steps) {
+    if (each.op) ending.destroy(each.op.release());
+  }
   for (std::shared_ptr<const void>& owner : held) device.release_later(std::move(owner));
 }
 

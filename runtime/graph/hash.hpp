@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <span>
@@ -13,13 +14,17 @@ constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) noexcept {
 }
 
 inline std::uint64_t mix(std::uint64_t hash, std::span<const std::byte> bytes) noexcept {
-  for (std::uint64_t word = 0; bytes.size() >= sizeof word; bytes = bytes.subspan(sizeof word)) {
-    std::memcpy(&word, bytes.data(), sizeof word);
+  std::uint64_t word = 0;
+  if (bytes.size() < sizeof word) {
+    for (const std::byte each : bytes) word = word << 8 | static_cast<std::uint64_t>(each);
+    return mix(hash, word);
+  }
+  // The last word may overlap the one before it.
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof word) {
+    std::memcpy(&word, &bytes[std::min(at, bytes.size() - sizeof word)], sizeof word);
     hash = mix(hash, word);
   }
-  std::uint64_t rest = 0;
-  for (const std::byte each : bytes) rest = rest << 8 | static_cast<std::uint64_t>(each);
-  return mix(hash, rest);
+  return hash;
 }
 
 }  // namespace gantry::detail

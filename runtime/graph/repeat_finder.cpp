@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/graph/hash.hpp"
-
 namespace gantry::detail {
 namespace {
 
@@ -15,7 +13,7 @@ constexpr std::size_t kernels_in_a_hash = 16;
 void repeat_finder::observe(launch_token launch) {
   history_[count_++ % remembered] = launch;
   ++since_cut_;
-  recent_kernels_ = recent_kernels_ << 4 ^ mix(0, launch.kernel);
+  recent_kernels_ = with_recent(launch.kernel);
   const std::size_t same_kernels = recall(by_kernels_, mix(0, recent_kernels_));
   const std::size_t same_arguments = recall(by_arguments_, mix(0, launch.exact));
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "runtime/graph/hash.hpp"
 #include "runtime/graph/sightings.hpp"
 
 namespace gantry::detail {
@@ -43,6 +44,14 @@ class repeat_finder {
   };
 
   void observe(launch_token launch);
+  /// Fetches what observing `launch` next will read, while the caller does something else.
+  /// Inlined by force: GCC takes a function that only prefetches for one with no effect, and drops
+  /// it.
+  [[gnu::always_inline]] void expect(launch_token launch) const noexcept {
+    __builtin_prefetch(&by_kernels_[mix(0, with_recent(launch.kernel)) % remembered], 1);
+    __builtin_prefetch(&by_arguments_[mix(0, launch.exact) % remembered], 1);
+    __builtin_prefetch(&history_[count_ % remembered], 1);
+  }
   /// No sequence may reach across this point.
   void cut();
 
@@ -82,6 +91,9 @@ class repeat_finder {
 
   [[nodiscard]] const launch_token& back(std::size_t distance) const noexcept {
     return history_[(count_ - 1 - distance) % remembered];
+  }
+  [[nodiscard]] std::uint64_t with_recent(std::uint32_t kernel) const noexcept {
+    return recent_kernels_ << 4 ^ mix(0, kernel);
   }
   /// How far back `hash` was last seen in `table`, or zero.
   std::size_t recall(std::array<last_seen, remembered>& table, std::uint64_t hash) noexcept;

@@ -14,17 +14,26 @@ std::uint32_t kernel_of(const operation& op) noexcept {
   return launch ? launch->kernel->serial : 0;
 }
 
+launch_token token_of(operation& launch) noexcept {
+  const std::uint32_t kernel = kernel_of(launch);
+  return {kernel, static_cast<std::uint32_t>(mix(kernel, launch.bytes()))};
+}
+
 }  // namespace
 
 void merger::serve(const job_state& job) noexcept {
   job_serial = job.serial;
-  plain_through_ = waited_at_ = 0;
+  plain_through_ = waited_at_ = head_at_ = 0;
 }
 
 bool merger::gather(const job_state& job, operation& head, bool may_wait) {
   if (head.at <= plain_through_) return false;
-  gathered_.assign(1, &head);
-  return finder_.find(kernel_of(head), [&](std::span<const std::uint32_t> kernels) {
+  head_ = token_of(head);
+  head_at_ = head.at;
+  finder_.expect(head_);
+  gathered_.clear();
+  return finder_.find(head_.kernel, [&](std::span<const std::uint32_t> kernels) {
+    if (gathered_.empty()) gathered_.push_back(&head);
     // A future may be in the way. The newest operation's is usually about to be dropped.
     const position last = head.at + kernels.size() - 1;
     const position queued = job.submitted.load(std::memory_order_acquire);
@@ -54,9 +63,8 @@ bool merger::extend(bool may_wait) {
 }
 
 void merger::note(operation& op) {
-  const std::uint32_t kernel = kernel_of(op);
-  if (kernel == 0) return finder_.cut();
-  finder_.observe({kernel, static_cast<std::uint32_t>(mix(kernel, op.bytes()))});
+  if (kernel_of(op) == 0) return finder_.cut();
+  finder_.observe(op.at == head_at_ ? head_ : token_of(op));
 }
 
 }  // namespace gantry::detail

@@ -34,6 +34,9 @@ class merger {
   std::vector<operation*> gathered_;
   position plain_through_ = 0;
   position waited_at_ = 0;
+  /// The launch that gather last started from.
+  launch_token head_{};
+  position head_at_ = 0;
 };
 
 }  // namespace gantry::detail

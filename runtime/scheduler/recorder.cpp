@@ -43,6 +43,9 @@ std::unordered_map<const counted*, std::size_t> references_from(std::span<const 
 recorder::recorder(device_state& device, purpose why, std::source_location site)
     : purpose_{why}, site_{site}, whole_{make_ref<graph_state>(device, site)} {
   fail_from_the_start();
+  constexpr std::size_t usual_steps = 128;
+  whole_->steps.reserve(usual_steps);
+  sites_.reserve(usual_steps);
 }
 
 failure_ptr recorder::cause(position at, stage) const {
