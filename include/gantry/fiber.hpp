@@ -3,35 +3,10 @@
 #include <boost/fiber/condition_variable.hpp>
 #include <boost/fiber/operations.hpp>
 
-#include <mutex>
-
+#include <gantry/detail/sleeper.hpp>
 #include <gantry/future.hpp>
 
 namespace gantry {
-
-namespace detail {
-
-class sleeping_fiber final : public waiter {
- public:
-  void sleep() {
-    std::unique_lock lock{mutex_};
-    woken_.wait(lock, [&] { return is_woken_; });
-  }
-
- private:
-  void wake() noexcept override {
-    const std::scoped_lock lock{mutex_};  // Held throughout: the sleeper destroys this object.
-    is_woken_ = true;
-    woken_.notify_one();
-  }
-
-  // Not a fiber's mutex, which could switch fibers in the middle of waking others.
-  std::mutex mutex_;
-  boost::fibers::condition_variable_any woken_;
-  bool is_woken_ = false;
-};
-
-}  // namespace detail
 
 namespace this_fiber {
 
@@ -44,7 +19,7 @@ T get(const future<T>& awaited) {
     detail::require_may_block();
     detail::brief_poll poll{state.goal};
     while (poll.next()) boost::this_fiber::yield();
-    detail::sleeping_fiber sleeper;
+    detail::sleeper<boost::fibers::condition_variable_any> sleeper;
     if (state.goal.subscribe(sleeper)) sleeper.sleep();
   }
   return state.take();

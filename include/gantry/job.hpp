@@ -145,7 +145,7 @@ class job {
     return submit_call<detail::runs::many_times>(std::move(function), std::move(args)...);
   }
 
-  /// Runs a recorded graph, as one operation. Throws invalid_argument if it is another device's.
+  /// Runs a recorded graph, whole or not at all. Throws invalid_argument if it is another device's.
   future<> replay(const graph& recorded, site at = site::current());
 
   /// Calls `body(job)`, or `body()`, here and now, and runs what it submits to this job as a graph.

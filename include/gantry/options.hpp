@@ -45,6 +45,7 @@ struct executor_options {
   /// streams. At least 4 KiB for each, and at most 16 GiB.
   std::size_t staging_bytes = std::size_t{16} << 20;
   /// Whether workers look for repeated sequences among plain launches, and run them as graphs.
+  /// About eight windows of launches can then be on the device at once.
   bool merge_repeats = false;
   /// Bounds on each stream's cache of graphs. At most 4,096 entries; none turns graphs off.
   std::size_t graph_cache_entries = 64;

@@ -34,7 +34,7 @@ graph_cache::entry graph_cache::entry_for(const plan& wanted) noexcept {
 
 executable* graph_cache::use(entry found) noexcept {
   entries_.splice(entries_.begin(), entries_, found);
-  if (!std::exchange((*found)->reused, true)) policy_.paid_off();
+  policy_.hit();
   return found->get();
 }
 
@@ -44,6 +44,7 @@ executable* graph_cache::prepare(plan& wanted) {
     why = (*found)->patch(wanted, calls_, counts_);
     if (!why) return use(found);
     erase(found);  // Half patched.
+    counts_.add(&executor_stats::graph_evictions);
   }
   if (why != &fallback_counts::capture_failed) why = build(wanted);
   if (!why) return entries_.front().get();
@@ -55,10 +56,14 @@ counters::reason graph_cache::build(const plan& wanted) {
   const std::size_t bytes = bytes_of(wanted);
   if (!wanted.recordable) return &fallback_counts::not_recordable;
   if (most_entries_ == 0 || bytes > most_bytes_) return &fallback_counts::too_large;
-  if (!policy_.should_build(wanted.hash)) return &fallback_counts::keeps_changing;
+  if (const counters::reason why = policy_.objection(wanted.hash)) return why;
 
   auto built = make_ref<executable>(device_);
-  if (const counters::reason why = built->build(wanted, calls_)) return why;
+  if (const counters::reason why = built->build(wanted, calls_)) {
+    policy_.failed(wanted.hash, why);
+    return why;
+  }
+  policy_.built();
   while (entries_.size() >= most_entries_ || bytes > most_bytes_ - bytes_) {
     erase(std::prev(entries_.end()));
     counts_.add(&executor_stats::graph_evictions);
@@ -72,6 +77,7 @@ counters::reason graph_cache::build(const plan& wanted) {
 }
 
 void graph_cache::forget_latest() noexcept {
+  policy_.failed(entries_.front()->contents().hash, &fallback_counts::driver_refused);
   erase(entries_.begin());
   counts_.fell_back(&fallback_counts::driver_refused);
 }

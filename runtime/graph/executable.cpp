@@ -99,7 +99,8 @@ CUgraph capture_stream::capture(foreign_call& function, const relocations& moved
     if (api.stream_create(&created, CU_STREAM_NON_BLOCKING, 0) != CUDA_SUCCESS) return nullptr;
     stream_ = created;
   }
-  // Relaxed, so that it forbids other threads nothing, and a library may allocate its workspace.
+  // Relaxed, so that it forbids no call: not to other threads, nor to a library that sets itself
+  // up.
   if (api.capture_begin(stream_, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) return nullptr;
   bool enqueued = false;
   try {

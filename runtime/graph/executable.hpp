@@ -40,9 +40,6 @@ class executable final : public counted {
 
   [[nodiscard]] const plan& contents() const noexcept { return plan_; }
 
-  /// Whether it has been used since it was built.
-  bool reused = false;
-
  private:
   ~executable() override;
 

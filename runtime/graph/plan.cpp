@@ -45,8 +45,9 @@ void plan::assign(const graph_state& graph, operation& replay) {
   }
 }
 
-void plan::assign(std::span<operation* const> launches) {
+void plan::assign(std::span<operation* const> launches, std::size_t offset) {
   clear(0);
+  hash = mix(hash, offset);
   for (operation* op : launches) add(op, static_cast<std::uint32_t>(nodes.size()), 0);
 }
 
@@ -59,16 +60,16 @@ void plan::add(operation* op, std::uint32_t previous, std::uint32_t other) {
                         {moved[*copy->to.block], copy->to.offset},
                         copy->to.bytes};
     recordable = recordable && !work.crosses_devices();
-    push({work, previous, 0}, 2 * work.from.on_host + work.to.on_host);
+    push({work, previous, 0, op}, 2 * work.from.on_host + work.to.on_host);
   } else if (const auto* fill = std::get_if<ops::fill>(&op->body)) {
     split_fill({moved[*fill->to.block], fill->to.offset}, fill->to.bytes, op->bytes(),
                [&](const fill_piece& piece) {
-                 push({piece, previous, 0}, mix(piece.size.width, piece.size.height));
+                 push({piece, previous, 0, op}, mix(piece.size.width, piece.size.height));
                  previous = static_cast<std::uint32_t>(nodes.size());
                  return CUDA_SUCCESS;
                });
   } else {
-    push({call{std::get<ops::call>(op->body).function}, previous, 0}, 0);
+    push({call{std::get<ops::call>(op->body).function}, previous, 0, op}, 0);
   }
 }
 
@@ -78,7 +79,7 @@ void plan::add_launch(const ops::launch& body, operation& op, std::uint32_t prev
                     static_cast<std::uint32_t>(op.bytes().size())};
   bytes_.insert(bytes_.end(), op.bytes().begin(), op.bytes().end());
   if (body.binds_late) bind_arguments(op.uses(), arguments(work), moved);
-  push({work, previous, 0}, body.kernel->serial);
+  push({work, previous, 0, &op}, body.kernel->serial);
 }
 
 void plan::push(const node& added, std::uint64_t structure) {
@@ -119,7 +120,8 @@ bool plan::same_node(const plan& other, std::size_t index) const noexcept {
                           [](const auto& a, const auto& b) { return a == b; }});
 }
 
-CUresult plan::issue_plainly(const device_state& device, CUstream stream) {
+CUresult plan::issue_plainly(const device_state& device, CUstream stream,
+                             const operation*& failed) {
   const overloaded issue_one{
       [](const meeting&) { return CUDA_SUCCESS; },
       [&](const launch& work) {
@@ -128,6 +130,7 @@ CUresult plan::issue_plainly(const device_state& device, CUstream stream) {
       [&](const call& work) { return issue(*work.function, moved, device, stream); },
       [&](const auto& work) { return issue(work, device.api, stream); }};
   for (const node& each : nodes) {
+    failed = each.source;
     if (const CUresult result = std::visit(issue_one, each.work)) return result;
   }
   return CUDA_SUCCESS;

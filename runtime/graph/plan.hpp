@@ -31,12 +31,15 @@ class plan {
     /// As in a step.
     std::uint32_t previous;
     std::uint32_t other;
+    /// Only valid during the run that the plan was assigned for.
+    const operation* source = nullptr;
   };
 
   /// `replay` is the operation that runs the graph, and owns its scratch memory.
   void assign(const graph_state& graph, operation& replay);
-  /// Launches, each after the one before.
-  void assign(std::span<operation* const> launches);
+  /// Launches, each after the one before. Pieces at different offsets of one sequence have
+  /// different arguments, so they count as different structures.
+  void assign(std::span<operation* const> launches, std::size_t offset);
 
   /// Whether one graph can be patched into the other: all but arguments, shapes and addresses.
   [[nodiscard]] bool same_structure(const plan& other) const noexcept;
@@ -50,8 +53,8 @@ class plan {
     return nodes.size() * sizeof(node) + bytes_.size();
   }
 
-  /// Issues the nodes one by one. Only a call throws.
-  CUresult issue_plainly(const device_state& device, CUstream stream);
+  /// Issues the nodes one by one, and says whose failed. Only a call throws.
+  CUresult issue_plainly(const device_state& device, CUstream stream, const operation*& failed);
 
   std::vector<node> nodes;
   relocations moved;

@@ -23,17 +23,19 @@ void repeat_finder::observe(launch_token launch) {
     follow(from_arguments_);
     if (from_arguments_.changed > 4 + from_arguments_.run / 2) from_arguments_ = {};
   }
-  if (from_kernels_.distance == 0 && since_cut_ >= same_kernels + kernels_in_a_hash) {
+  if (from_kernels_.distance == 0 && since_cut_ >= kernels_in_a_hash) {
     from_kernels_ = {same_kernels, kernels_in_a_hash};
   }
-  if (from_arguments_.distance == 0 && since_cut_ > same_arguments)
-    from_arguments_ = {same_arguments, 1};
+  if (from_arguments_.distance == 0) from_arguments_ = {same_arguments, 1};
 }
 
 void repeat_finder::cut() {
   if (since_cut_ >= 2 && since_cut_ <= longest) consider_stretch(since_cut_, 0);
+  for (guess* each : {&from_kernels_, &from_arguments_}) {
+    if (each->run < since_cut_) end_run(*each, 0);
+    *each = {};
+  }
   since_cut_ = 0;
-  from_kernels_ = from_arguments_ = {};
 }
 
 std::size_t repeat_finder::recall(std::array<last_seen, remembered>& table,
@@ -45,13 +47,16 @@ std::size_t repeat_finder::recall(std::array<last_seen, remembered>& table,
 }
 
 void repeat_finder::follow(guess& current) {
-  if (back(current.distance).kernel != back(0).kernel) {
-    if (current.run >= shortest_among_others && current.run <= longest) {
-      consider_stretch(current.run, 1);
-    }
-    current = {};
-  } else {
+  if (back(current.distance).kernel == back(0).kernel) {
     ++current.run;
+  } else {
+    end_run(std::exchange(current, {}), 1);
+  }
+}
+
+void repeat_finder::end_run(guess ended, std::size_t ending_back) {
+  if (ended.distance > 0 && ended.run >= shortest_among_others && ended.run <= longest) {
+    consider_stretch(ended.run, ending_back);
   }
 }
 
@@ -86,11 +91,15 @@ void repeat_finder::learn(std::vector<std::uint32_t> kernels, std::uint64_t sign
     patterns_.erase(known);  // Its start has been passed over, inside shorter sequences.
   }
   if (patterns_.size() == most_patterns) {
-    patterns_.erase(std::ranges::min_element(patterns_, {}, &pattern::last_used));
+    // In a loop of too many, pushing out the oldest would push out each just before it is needed.
+    const auto oldest = std::ranges::min_element(patterns_, {}, &pattern::last_used);
+    if (count_ - oldest->last_used < remembered) return;
+    patterns_.erase(oldest);
   }
   const auto shorter = std::ranges::find_if(
       patterns_, [&](const pattern& each) { return each.kernels.size() < kernels.size(); });
-  patterns_.insert(shorter, {std::move(kernels), signature, count_});
+  const std::uint32_t first = kernels.front();
+  patterns_.insert(shorter, {first, std::move(kernels), signature, count_});
 }
 
 }  // namespace gantry::detail

@@ -33,9 +33,10 @@ class repeat_finder {
   /// A shorter loop is unrolled to this, to spread the cost of launching its graph.
   static constexpr std::size_t unrolled = 32;
   static constexpr std::size_t shortest_among_others = 8;
-  static constexpr std::size_t most_patterns = 16;
+  static constexpr std::size_t most_patterns = 64;
 
   struct pattern {
+    std::uint32_t first;
     std::vector<std::uint32_t> kernels;
     /// For a loop, the same for all its rotations.
     std::uint64_t signature;
@@ -62,7 +63,7 @@ class repeat_finder {
     learn_if_confirmed(from_kernels_);
     learn_if_confirmed(from_arguments_);
     for (auto each = patterns_.begin(); each != patterns_.end();) {
-      const bool tried = each->kernels.front() == kernel;
+      const bool tried = each->first == kernel;
       if (tried && matches(std::span<const std::uint32_t>{each->kernels})) {
         each->misses = 0;
         each->last_used = count_;
@@ -98,6 +99,7 @@ class repeat_finder {
   /// How far back `hash` was last seen in `table`, or zero.
   std::size_t recall(std::array<last_seen, remembered>& table, std::uint64_t hash) noexcept;
   void follow(guess& current);
+  void end_run(guess ended, std::size_t ending_back);
   /// Left until a sequence could start, so that the loop is learnt from that point of it.
   void learn_if_confirmed(guess& current) {
     if (current.distance == 0 || current.run < std::max(current.distance, unrolled)) return;

@@ -1,7 +1,9 @@
 #include <gantry/when.hpp>
 
+#include <algorithm>
 #include <mutex>
 
+#include "runtime/scheduler/recorder.hpp"
 #include "runtime/scheduler/timeline.hpp"
 
 namespace gantry::detail {
@@ -16,6 +18,8 @@ class join final : public timeline {
       : rule_{how}, inputs_(goals.size()), pending_{goals.size()} {
     for (std::size_t i = 0; i < goals.size(); ++i) {
       goals[i].require_usable();
+      if (timeline& line = goals[i].line(); line.as_recorder())
+        line.cause(goals[i].at(), stage::done)->raise();
       inputs_[i].owner = this;
       inputs_[i].goal = std::move(goals[i]);
     }
@@ -89,6 +93,9 @@ class join final : public timeline {
 }  // namespace
 
 milestone join_all(std::vector<milestone> goals) {
+  recorder* body = !goals.empty() && goals[0] ? goals[0].line().as_recorder() : nullptr;
+  const auto in_body = [&](const milestone& each) { return each && &each.line() == body; };
+  if (body && std::ranges::all_of(goals, in_body)) return body->meet_all(goals);
   return make_ref<join>(join::rule::all, std::move(goals))->start();
 }
 

@@ -23,11 +23,20 @@ launch_token token_of(operation& launch) noexcept {
 
 void merger::serve(const job_state& job) noexcept {
   job_serial = job.serial;
-  plain_through_ = waited_at_ = head_at_ = 0;
+  matched_through_ = plain_through_ = waited_at_ = head_at_ = 0;
 }
 
-bool merger::gather(const job_state& job, operation& head, bool may_wait) {
+bool merger::gather(const job_state& job, operation& head, std::size_t most, bool may_wait) {
   if (head.at <= plain_through_) return false;
+  if (head.at > matched_through_ && !match(job, head, may_wait)) return false;
+  const std::size_t piece = std::min(most, matched_through_ - head.at + 1);
+  if (head.at != matched_from_) gathered_.assign(1, &head);
+  while (gathered_.size() < piece) extend(false);
+  gathered_.resize(piece);
+  return true;
+}
+
+bool merger::match(const job_state& job, operation& head, bool may_wait) {
   head_ = token_of(head);
   head_at_ = head.at;
   finder_.expect(head_);
@@ -43,7 +52,8 @@ bool merger::gather(const job_state& job, operation& head, bool may_wait) {
       if (kernel_of(*gathered_[i]) != kernels[i]) return false;
     }
     if (job.next_observed(head.at, last) < last) return false;
-    gathered_.resize(kernels.size());
+    matched_from_ = head.at;
+    matched_through_ = last;
     return true;
   });
 }

@@ -14,7 +14,12 @@ class merger {
  public:
   /// Whether a known sequence starts at `head`, with no future inside it. If the queue ends partway
   /// and `may_wait`, it gives the submitting thread a moment.
-  bool gather(const job_state& job, operation& head, bool may_wait);
+  /// A long one is gathered in pieces of at most `most`, so that the rest can still be dropped.
+  bool gather(const job_state& job, operation& head, std::size_t most, bool may_wait);
+  /// Where the gathered piece lies in its sequence.
+  [[nodiscard]] std::size_t offset() const noexcept {
+    return gathered_.front()->at - matched_from_;
+  }
   [[nodiscard]] std::span<operation* const> gathered() const noexcept { return gathered_; }
   /// The gathered launches are to be issued plainly, so it does not look at them again.
   void pass_over_gathered() noexcept { plain_through_ = gathered_.back()->at; }
@@ -28,10 +33,13 @@ class merger {
   std::uint64_t job_serial = 0;
 
  private:
+  bool match(const job_state& job, operation& head, bool may_wait);
   bool extend(bool may_wait);
 
   repeat_finder finder_;
   std::vector<operation*> gathered_;
+  position matched_from_ = 0;
+  position matched_through_ = 0;
   position plain_through_ = 0;
   position waited_at_ = 0;
   /// The launch that gather last started from.

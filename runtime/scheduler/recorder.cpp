@@ -1,7 +1,6 @@
 #include "runtime/scheduler/recorder.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include <gantry/job.hpp>
 
@@ -23,19 +22,6 @@ bool fits_a_graph(const step& each) noexcept {
 
 const ops::call* call_in(const step& each) noexcept {
   return each.op ? std::get_if<ops::call>(&each.op->body) : nullptr;
-}
-
-/// How many references the steps have to each thing that they own.
-std::unordered_map<const counted*, std::size_t> references_from(std::span<const step> steps) {
-  std::unordered_map<const counted*, std::size_t> counts;
-  for (const step& each : steps) {
-    if (!each.op) continue;
-    for (const use& owned : each.op->uses()) ++counts[owned.object];
-    if (const ops::call* call = call_in(each)) {
-      for (const binding& argument : call->function->arrays()) ++counts[argument.block];
-    }
-  }
-  return counts;
 }
 
 }  // namespace
@@ -74,6 +60,10 @@ void recorder::run(body_ref body, job& on) {
     body(on);
   } catch (...) {
     close();
+    // They also cover what the job had submitted before the body.
+    if (is_for(purpose::repeat)) {
+      for (auto& owner : whole_->held) state->owner->hold(*state, std::move(owner));
+    }
     whole_ = {};
     allocations_.clear();
     throw;
@@ -94,6 +84,8 @@ milestone recorder::last_of(const job_state& branch) noexcept {
 
 milestone recorder::add(job_state& branch, operation::pointer op) {
   require_open();
+  // A job that repeats fails as a whole. A fork has no future that could say so.
+  if (branch.has_failure() && !branch.admitted) branch.cause(1, stage::done)->raise();
   if (std::holds_alternative<ops::nothing>(op->body)) return last_of(branch);
   const std::source_location site = op->site;
   step added{std::move(op), branch.recorded};
@@ -102,42 +94,82 @@ milestone recorder::add(job_state& branch, operation::pointer op) {
           describe(*added.op), describe(site_),
           call_in(added) ? "Use job::capture" : "Do it around the replay, or use job::repeat");
   }
-  return append(branch, std::move(added), site);
+  if (!allocations_.empty()) count_uses(branch, added);
+  branch.recorded = append(std::move(added), site);
+  return last_of(branch);
+}
+
+void recorder::count_uses(const job_state& branch, const step& added) {
+  const auto count = [&](const counted* object) {
+    const auto found = usage_.find(object);
+    if (found == usage_.end()) return;
+    ++found->second.references;
+    if (found->second.branch != branch.serial) found->second.branch = 0;
+  };
+  for (const use& owned : added.op->uses()) count(owned.object);
+  if (const ops::call* call = call_in(added)) {
+    for (const binding& argument : call->function->arrays()) count(argument.block);
+  }
+}
+
+bool recorder::is_dropped(const memory& block) const {
+  return block.references() == usage_.at(&block).references + 1;
 }
 
 milestone recorder::meet(job_state& branch, position other) {
   require_open();
-  const auto number = static_cast<std::uint32_t>(other - 1);
-  if (branch.recorded == 0) branch.recorded = number;
-  if (number == 0 || number == branch.recorded) return last_of(branch);
-  return append(branch, {nullptr, branch.recorded, number}, {});
+  branch.recorded = meeting_of(branch.recorded, static_cast<std::uint32_t>(other - 1));
+  return last_of(branch);
 }
 
-milestone recorder::append(job_state& branch, step added, std::source_location site) {
+milestone recorder::meet_all(std::span<const milestone> ends) {
+  if (!open_) cause(ends.front().at(), stage::done)->raise();
+  std::uint32_t all = 0;
+  for (const milestone& each : ends)
+    all = meeting_of(all, static_cast<std::uint32_t>(each.at() - 1));
+  return {*this, position{all} + 1, stage::done};
+}
+
+std::uint32_t recorder::meeting_of(std::uint32_t a, std::uint32_t b) {
+  return a == 0 || b == 0 || a == b ? std::max(a, b) : append({nullptr, a, b}, {});
+}
+
+std::uint32_t recorder::append(step added, std::source_location site) {
   if (sites_.size() == most_steps) {
     raise(errc::queue_full, "the body at {} has more than {} operations", describe(site_),
           most_steps);
   }
   whole_->steps.push_back(std::move(added));
   sites_.push_back(site);
-  branch.recorded = static_cast<std::uint32_t>(sites_.size());
-  return last_of(branch);
+  return static_cast<std::uint32_t>(sites_.size());
 }
 
-// Until the recording is finished, any use of the block outside the body fails with `cause`.
-ref<memory> recorder::allocate(const ref<memory_pool>& pool, std::size_t bytes,
+ref<memory> recorder::allocate(const job_state& branch, std::size_t bytes,
                                std::source_location site) {
   require_open();
+  // All of a body's memory is live for the whole graph, so its temporaries take turns in one block.
+  constexpr std::size_t most_searched = 256;
+  const allocation* best = nullptr;
+  for (const allocation& each :
+       std::span{allocations_}.last(std::min(most_searched, allocations_.size()))) {
+    const bool fits = each.bytes >= bytes && (!best || each.bytes < best->bytes);
+    if (fits && usage_.at(each.block.get()).branch == branch.serial && is_dropped(*each.block))
+      best = &each;
+  }
+  if (best) return best->block;
+
   ref<memory> block;
   if (is_for(purpose::record)) {
     block = make_ref<recorded_memory>(whole_->device, bytes, site);
   } else {
-    block = make_ref<pooled_memory>(pool, bytes);
+    block = make_ref<pooled_memory>(branch.owner->pool, bytes);
   }
+  // Until the recording is finished, any use of the block outside the body fails with `cause`.
   block->origin = ref<counted>::share(this);
   block->origin_position = 1;
   block->free_user = nullptr;
-  allocations_.push_back({block, site});
+  allocations_.push_back({block, bytes, site});
+  usage_[block.get()] = {0, branch.serial};
   return block;
 }
 
@@ -153,10 +185,9 @@ void recorder::await_allocation(memory& block) {
 ref<graph_state> recorder::finish_recording() {
   ref<graph_state> graph = std::move(whole_);
   const std::vector<allocation> allocated = std::move(allocations_);
-  auto inside = references_from(graph->steps);
   for (const allocation& each : allocated) {
     auto& block = static_cast<recorded_memory&>(*each.block);
-    if (block.references() == inside[&block] + 1) {
+    if (is_dropped(block)) {
       graph->scratch.push_back(ref<recorded_memory>::share(&block));
       continue;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 #include <gantry/detail/body.hpp>
@@ -39,7 +40,9 @@ class recorder final : public timeline {
   /// Orders `branch` after a step of this recording.
   milestone meet(job_state& branch, position other);
   [[nodiscard]] milestone last_of(const job_state& branch) noexcept;
-  ref<memory> allocate(const ref<memory_pool>& pool, std::size_t bytes, std::source_location site);
+  /// The step behind all of these.
+  milestone meet_all(std::span<const milestone> ends);
+  ref<memory> allocate(const job_state& branch, std::size_t bytes, std::source_location site);
   void await_allocation(memory& block);
   void hold(std::shared_ptr<const void> owner) { whole_->held.push_back(std::move(owner)); }
 
@@ -50,10 +53,23 @@ class recorder final : public timeline {
  private:
   struct allocation {
     ref<memory> block;
+    std::size_t bytes;
     std::source_location site;
   };
+  /// How the steps use a block that the body allocated.
+  struct usage {
+    std::size_t references = 0;
+    /// The serial of the one branch that uses it, or zero if several do.
+    std::uint64_t branch = 0;
+  };
 
-  milestone append(job_state& branch, step added, std::source_location site);
+  void count_uses(const job_state& branch, const step& added);
+  /// Whether the body has let go of all its handles.
+  [[nodiscard]] bool is_dropped(const memory& block) const;
+
+  /// Returns its number.
+  std::uint32_t append(step added, std::source_location site);
+  std::uint32_t meeting_of(std::uint32_t a, std::uint32_t b);
   milestone push_graph(submission& adding, std::span<step> steps, std::size_t first);
 
   const purpose purpose_;
@@ -62,6 +78,7 @@ class recorder final : public timeline {
   /// Null once it is finished, so that futures and buffers from the body keep nothing else alive.
   ref<graph_state> whole_;
   std::vector<allocation> allocations_;
+  std::unordered_map<const counted*, usage> usage_;
   std::vector<std::source_location> sites_;
 };
 

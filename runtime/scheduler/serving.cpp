@@ -224,9 +224,12 @@ failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
   const auto note = [&](const batch& work) {
     const operation* op = work.first;
     for (unsigned i = 0; i < work.count && suspects.size() < most_named; ++i, op = op->next) {
-      if (std::holds_alternative<ops::launch>(op->body) ||
-          std::holds_alternative<ops::replay>(op->body)) {
-        suspects.insert(describe(*op));
+      if (std::holds_alternative<ops::launch>(op->body)) suspects.insert(describe(*op));
+      const auto* replay = std::get_if<ops::replay>(&op->body);
+      if (!replay) continue;
+      for (const step& each : replay->graph->steps) {
+        if (each.op && suspects.size() < most_named)
+          suspects.insert(describe(*each.op) + ", while " + describe(*op));
       }
     }
   };

@@ -21,7 +21,7 @@ ref<job_state> open_job(scheduler& on, const job_options& options, bool may_wait
 }
 
 ref<memory> submission::allocate(std::size_t bytes, std::source_location site) {
-  if (job.recording) return job.recording->allocate(job.owner->pool, bytes, site);
+  if (job.recording) return job.recording->allocate(job, bytes, site);
   auto block = make_ref<pooled_memory>(job.owner->pool, bytes);
   push_allocation(*block, site);
   return block;

@@ -178,7 +178,9 @@ void turn::fail(const operation& op, CUresult result) {
   const device_state& device = job.owner->device;
   const bool ours = is_sticky(result) && !(reaches_outside(op) && device.is_anothers_fault(result));
   failure = ours ? job.owner->declare_fault(result, issued)
-                 : device.explain_plainly(result, describe(op) + " in " + job.label());
+                 : device.explain_plainly(
+                       result, (within_graph_ ? describe(*within_graph_) + ", while " : "") +
+                                   describe(op) + " in " + job.label());
 }
 
 }  // namespace gantry::detail

@@ -57,6 +57,8 @@ class turn {
   void note_issued();
 
   operation* last_ = nullptr;
+  /// While a graph is issued plainly, the operation of it that is being issued.
+  const operation* within_graph_ = nullptr;
   unsigned allowance_;
   bool may_wait_on_device_;
   /// The last position that this turn takes.

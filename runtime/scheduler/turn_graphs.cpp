@@ -37,7 +37,7 @@ bool turn::issue_replay(operation& op, issuer_kind by) {
   const auto run = [&] {
     if (!unchanged && launch(cache.prepare(wanted), wanted.nodes.size())) return CUDA_SUCCESS;
     issued.weight = static_cast<unsigned>(std::min<std::size_t>(wanted.nodes.size(), allowance_));
-    return wanted.issue_plainly(job.owner->device, issued.stream);
+    return wanted.issue_plainly(job.owner->device, issued.stream, within_graph_);
   };
   if (graph.has_calls) return run_user_code(op, run);
   if (const CUresult result = run()) fail(op, result);
@@ -46,12 +46,13 @@ bool turn::issue_replay(operation& op, issuer_kind by) {
 
 turn::merging turn::try_merge(issuer_kind by) {
   merger& repeats = *job.repeats;
-  if (!repeats.gather(job, *rest, by == issuer_kind::worker)) return merging::no;
+  const std::size_t largest = std::max<std::size_t>(128, 2 * job.owner->options.window);
+  if (!repeats.gather(job, *rest, largest, by == issuer_kind::worker)) return merging::no;
   if (issued.count > 0) return merging::next_turn;
 
   const std::span<operation* const> launches = repeats.gathered();
   graph_cache& cache = where.graphs();
-  cache.workspace.assign(launches);
+  cache.workspace.assign(launches, repeats.offset());
   needs_worker = by == issuer_kind::waiter && !cache.has(cache.workspace);
   if (needs_worker) return merging::next_turn;
   executable* exec = cache.prepare(cache.workspace);

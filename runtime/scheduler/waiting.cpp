@@ -2,6 +2,8 @@
 
 #include <condition_variable>
 
+#include <gantry/detail/sleeper.hpp>
+
 #include "runtime/driver/process.hpp"
 #include "runtime/resources/service_thread.hpp"
 #include "runtime/scheduler/blocking_ban.hpp"
@@ -12,25 +14,6 @@ namespace gantry::detail {
 namespace {
 
 using clock = std::chrono::steady_clock;
-
-class sleeping_thread final : public waiter {
- public:
-  bool sleep_until(clock::time_point end) {
-    std::unique_lock lock{mutex_};
-    return woken_.wait_until(lock, end, [&] { return is_woken_; });
-  }
-
- private:
-  void wake() noexcept override {
-    const std::scoped_lock lock{mutex_};  // Held throughout: the sleeper destroys this object.
-    is_woken_ = true;
-    woken_.notify_one();
-  }
-
-  std::mutex mutex_;
-  std::condition_variable woken_;
-  bool is_woken_ = false;
-};
 
 std::atomic<bool> any_completion{false};
 
@@ -98,10 +81,10 @@ bool milestone::unsubscribe(waiter& sleeper) const noexcept {
 bool sleep_for(const milestone& goal, std::chrono::nanoseconds timeout) {
   constexpr auto forever = clock::time_point::max();
   const clock::time_point now = clock::now();
-  sleeping_thread sleeper;
-  if (!goal.subscribe(sleeper)) return true;
-  if (sleeper.sleep_until(timeout < forever - now ? now + timeout : forever)) return true;
-  return !goal.unsubscribe(sleeper) && sleeper.sleep_until(forever);
+  sleeper<std::condition_variable> thread;
+  if (!goal.subscribe(thread)) return true;
+  if (thread.sleep_until(timeout < forever - now ? now + timeout : forever)) return true;
+  return !goal.unsubscribe(thread) && thread.sleep_until(forever);
 }
 
 brief_poll::brief_poll(const milestone& goal, bool keep_on) : goal_{goal}, keep_on_{keep_on} {

@@ -104,18 +104,55 @@ TEST_F(Finder, LearnsNextToNothingFromLaunchesThatNeverRepeat) {
     EXPECT_LT(merged_share(unrelated(50'000, kernels)), 0.01);
 }
 
+TEST_F(Finder, FindsALoopAmongOtherLaunchesWithACutInEachTurn) {
+  const auto noise_and_cut = [&] {
+    tokens noise = unrelated(10 + any() % 3, 50, 100);
+    noise.push_back({0, 0});
+    return noise;
+  };
+  EXPECT_GT(merged_share(loop(unrelated(100, 5), 100, 1, noise_and_cut)), 0.8);
+}
+
+TEST_F(Finder, KeepsWhatItCanOfTooManySequences) {
+  tokens stretches;
+  for (int i = 0; i < 128; ++i) {
+    std::ranges::copy(unrelated(8, 1000), std::back_inserter(stretches));
+    stretches.push_back({0, 0});
+  }
+  EXPECT_GT(merged_share(loop(stretches, 40, 1)), 0.35);
+}
+
 TEST(BuildPolicy, BacksOffUntilASequenceProvesItself) {
   build_policy policy{1};
+  const auto builds = [&](std::uint64_t hash) {
+    if (policy.objection(hash)) return false;
+    policy.built();
+    return true;
+  };
   int built = 0;
-  for (std::uint64_t hash = 1; hash <= 1000; ++hash) built += policy.should_build(hash);
+  for (std::uint64_t hash = 1; hash <= 1000; ++hash) built += builds(hash);
   EXPECT_EQ(built, 10);
-  for (unsigned sighting = 1; sighting < build_policy::proof; ++sighting) {
-    EXPECT_FALSE(policy.should_build(5000));
+  for (unsigned sighting = 1; sighting < build_policy::proof; ++sighting)
+    EXPECT_FALSE(builds(5000));
+  EXPECT_TRUE(builds(5000));
+  for (std::size_t hit = 0; hit < build_policy::hits_per_build; ++hit) policy.hit();
+  EXPECT_TRUE(builds(6000));
+  EXPECT_FALSE(builds(7000));
+}
+
+TEST(BuildPolicy, RetriesAFailureRarelyAndKeepsItsCause) {
+  build_policy policy{1};
+  int tried = 0;
+  for (int turn = 0; turn < 1000; ++turn) {
+    if (const counters::reason why = policy.objection(42)) {
+      ASSERT_EQ(why, &fallback_counts::capture_failed);
+    } else {
+      ++tried;
+      policy.failed(42, &fallback_counts::capture_failed);
+    }
   }
-  EXPECT_TRUE(policy.should_build(5000));
-  policy.paid_off();
-  EXPECT_TRUE(policy.should_build(6000));
-  EXPECT_FALSE(policy.should_build(7000));
+  EXPECT_LT(tried, 15);
+  EXPECT_FALSE(policy.objection(43));
 }
 
 }  // namespace

@@ -194,7 +194,8 @@ TEST_F(Record, IsUndisturbedByOtherThreads) {
 
 TEST_F(Record, AFaultInsideFailsTheReplay) {
   const graph bad = gpu.record([&](job& body) { fault(body); });
-  EXPECT_TRUE(fails(errc::device_lost, work.replay(bad), {"running a graph", "graph_test.cpp"}));
+  EXPECT_TRUE(
+      fails(errc::device_lost, work.replay(bad), {"'poke'", "running a graph", "graph_test.cpp"}));
 }
 
 TEST_F(Repeat, PatchesOnlyWhatChanged) {
@@ -258,6 +259,99 @@ TEST_F(Repeat, ABodyThatThrowsQueuesNothing) {
                      {"given to repeat", "graph_test.cpp"}));
   EXPECT_TRUE(throws(errc::invalid_argument, [&] { work.fill(orphan, 0); }));
   EXPECT_EQ(value_of(cell), 1U);
+}
+
+TEST_F(Repeat, ABodyThatThrowsStillHoldsItsOwners) {
+  const gate slow = make_gate();
+  auto owner = std::make_shared<int>();
+  const std::weak_ptr<int> watch = owner;
+  slow.block(work);
+  const auto cancels_its_fork = [&](job& body) {
+    body.hold(std::move(owner));
+    job side = body.fork();
+    side.cancel();
+    side.launch(nothing, one_thread);
+  };
+  EXPECT_TRUE(throws(errc::cancelled, [&] { work.repeat(cancels_its_fork); }));
+  flush_releases();
+  EXPECT_FALSE(watch.expired());
+}
+
+TEST_F(Repeat, TemporariesNeedOnlyTheirPeak) {
+  executor small{device, {.max_device_memory = 2500}};
+  job on = small.make_job();
+  const pinned<unsigned> total = make_cell();
+  const auto layers = [&](job& body) {
+    const buffer<unsigned> kept = body.allocate<unsigned>(250);
+    body.fill(kept, 1);
+    for (unsigned layer = 0; layer < 10; ++layer) {
+      const buffer<unsigned> temporary = body.allocate<unsigned>(250 - layer);
+      body.fill(temporary, 2 * layer);
+      body.launch(combine, one_thread, total, temporary, kept, 0);
+    }
+  };
+  layers(on);
+  on.repeat(layers);
+  on.replay(small.record(layers)).get();
+  EXPECT_EQ(total[0], 3U * (90 * 31 + 10 * 17));
+}
+
+TEST_F(Repeat, JoinsForksWithWhenAll) {
+  work.repeat([&](job& body) {
+    const future<> a = body.fork().fill(cell, 2), b = body.fork().fill(other, 3);
+    EXPECT_TRUE(throws(errc::invalid_argument, [&] { (void)when_any(a, b); }));
+    body.after(when_all(a, b));
+    body.launch(combine, one_thread, cell, cell, other, 0);
+  });
+  EXPECT_EQ(value_of(cell), 2U + 2 * 31 + 3 * 17);
+  EXPECT_EQ(gpu.stats().graph_replays, 1U);
+}
+
+TEST_F(Cache, ALoopJustTooLargeForItDoesNotKeepBuilding) {
+  executor small{device, {.streams = 1, .graph_cache_entries = 8}};
+  job on = small.make_job();
+  const buffer<char> bytes = device.allocate<char>(9);
+  for (int turn = 0; turn < 1800; ++turn)
+    on.repeat([&] { on.fill(bytes.slice(0, 1 + turn % 9), 1); });
+  on.finished().get();
+  EXPECT_LT(small.stats().graph_builds, 1800U / 6);
+}
+
+TEST_F(Merge, AFailureOrADeadlineMeansTheSameInside) {
+  NEEDS_EMULATOR();
+  executor own{device, {.merge_repeats = true}};
+  const auto run = [&](const job_options& options, const gate* stop) {
+    job on = own.make_job(options);
+    const gate start = make_gate(), open = make_gate();
+    open.open();
+    const pinned<unsigned> ran = make_cell();
+    hold_back(on, start);
+    for (int i = 1; i <= 10'000; ++i) {
+      if (i % 1000 == 0) (stop && i == 4000 ? *stop : open).queue_on(on);
+      on.launch(count, one_thread, ran);
+    }
+    start.open();
+    if (stop) stop->wait_until_entered();
+    const std::error_code status = status_of(on.finished());
+    if (stop) stop->open();
+    on.settled().get();
+    return std::pair{status, ran[0]};
+  };
+  DRIVER_CALL(device, cuEmulatorFailCall)("cuGraphLaunch", 3, CUDA_ERROR_UNKNOWN);
+  EXPECT_EQ(run({}, nullptr), std::pair(std::error_code{}, 10'000U));
+  EXPECT_EQ(own.stats().fallbacks.driver_refused, 1U);
+
+  const gate slow = make_gate();
+  const std::stop_source source;
+  std::jthread canceller{[&] {
+    slow.wait_until_entered();
+    source.request_stop();
+  }};
+  const auto [status, ran] = run({.stop_token = source.get_token()}, &slow);
+  EXPECT_EQ(status, errc::cancelled);
+  EXPECT_LT(ran, 4000U + 800) << "a long sequence goes in pieces";
+  EXPECT_EQ(run({.deadline = std::chrono::steady_clock::now()}, nullptr),
+            std::pair(make_error_code(errc::deadline_exceeded), 0U));
 }
 
 TEST_F(Repeat, TakesAnArgumentThatTheDriverPlacesDifferently) {
