@@ -51,7 +51,8 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
 
   /// A waiter lends its thread to its own job. One that is `polling` will be back at once, so it
   /// also looks for finished work on every stream, in the workers' place.
-  void assist(job_state& job, bool polling) noexcept;
+  /// Returns whether it issued anything.
+  bool assist(job_state& job, bool polling) noexcept;
 
   /// Makes `stream` wait for an issued operation. CUDA_ERROR_NOT_READY if no event stands for it.
   CUresult order_behind(job_state& job, position at, CUstream stream) noexcept;

@@ -63,11 +63,11 @@ void scheduler::serve() noexcept {
   }
 }
 
-void scheduler::assist(job_state& job, bool polling) noexcept {
+bool scheduler::assist(job_state& job, bool polling) noexcept {
   const context_scope scope{device.api, device.context()};
-  if (scope.status() != CUDA_SUCCESS) return;
+  if (scope.status() != CUDA_SUCCESS) return false;
+  std::optional<turn> own;
   if (inbox_.load(std::memory_order_relaxed) || has_turns_.load(std::memory_order_relaxed)) {
-    std::optional<turn> own;
     {
       const section locked{*this};
       if (job.head && !job.needs_worker && is_quick(*job.head))
@@ -83,6 +83,7 @@ void scheduler::assist(job_state& job, bool polling) noexcept {
     waiter_polls_.store(waiter_polls_.load(std::memory_order_relaxed) + 1,
                         std::memory_order_relaxed);
   }
+  return own.has_value();
 }
 
 void scheduler::begin_turn(std::optional<permit> granted, std::optional<turn>& into) noexcept {

@@ -95,7 +95,7 @@ bool turn::issue_other(operation& op, issuer_kind by) {
   if (std::holds_alternative<ops::replay>(op.body)) return issue_replay(op, by);
   const issue_target target{job.owner->device, issued.stream, where.staging};
   if (std::holds_alternative<ops::call>(op.body)) {
-    return run_user_code(op, [&] { return detail::issue(op, target); });
+    return run_at_length(op, [&] { return detail::issue(op, target); });
   }
 
   const CUresult result = detail::issue(op, target);
@@ -145,7 +145,7 @@ bool turn::issue_after(const operation& op, const milestone& other) {
   return true;
 }
 
-bool turn::run_user_code(const operation& op, const std::function<CUresult()>& code) {
+bool turn::run_at_length(const operation& op, const std::function<CUresult()>& code) {
   if (!job.owner->begin_foreign_call(blocker)) return false;
   const blocking_ban ban{"inside job::call"};
   try {

@@ -45,7 +45,8 @@ class turn {
   /// These give false if nothing of it reached the device, and it stays queued.
   bool issue_other(operation& op, issuer_kind by);
   bool issue_after(const operation& op, const milestone& other);
-  bool run_user_code(const operation& op, const std::function<CUresult()>& code);
+  /// For what may take any time: another worker minds the executor meanwhile.
+  bool run_at_length(const operation& op, const std::function<CUresult()>& code);
   bool wait_for_memory(const operation& op, ops::allocate& allocate);
   void end_after_allocations(const operation& op) noexcept;
   void fail(const operation& op, CUresult result);

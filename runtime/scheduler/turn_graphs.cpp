@@ -31,15 +31,18 @@ bool turn::issue_replay(operation& op, issuer_kind by) {
   plan& wanted = cache.workspace;
   wanted.assign(graph, op);
   // Building takes long, and user code belongs on a worker.
-  needs_worker =
-      by == issuer_kind::waiter && (graph.has_calls || (!unchanged && !cache.has(wanted)));
+  const bool cached = !unchanged && cache.has(wanted);
+  needs_worker = by == issuer_kind::waiter && (graph.has_calls || !cached);
   if (needs_worker) return false;
   const auto run = [&] {
     if (!unchanged && launch(cache.prepare(wanted), wanted.nodes.size())) return CUDA_SUCCESS;
     issued.weight = static_cast<unsigned>(std::min<std::size_t>(wanted.nodes.size(), allowance_));
     return wanted.issue_plainly(job.owner->device, issued.stream, within_graph_);
   };
-  if (graph.has_calls) return run_user_code(op, run);
+  // More than a window of plain launches can also block, in a driver whose queue is full.
+  const bool may_take_long =
+      graph.has_calls || (!cached && wanted.nodes.size() > job.owner->options.window);
+  if (may_take_long) return run_at_length(op, run);
   if (const CUresult result = run()) fail(op, result);
   return true;
 }

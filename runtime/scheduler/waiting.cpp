@@ -103,7 +103,9 @@ bool brief_poll::next() noexcept {
     end_ = clock::now() + pacing::waiter_poll;
     return true;
   }
-  for (int look = 0; look < pacing::looks_per_poll && !ended(); ++look) owner.assist(*job, true);
+  for (int look = 0; look < pacing::looks_per_poll && !ended(); ++look) {
+    if (owner.assist(*job, true)) break;  // One batch is long enough to keep an event loop waiting.
+  }
   const bool in_time = ended();
   if (!in_time && clock::now() < end_) return true;
   owner.polls.record(in_time);

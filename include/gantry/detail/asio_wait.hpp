@@ -45,9 +45,8 @@ class asio_wait final : public context_wait {
     auto slot = boost::asio::get_associated_cancellation_slot(pending_->handler);
     if (slot.is_connected()) {
       slot.assign([self = ref<asio_wait>::share(this)](boost::asio::cancellation_type) {
-        ref<asio_wait> {
-          self
-        } -> cancel();  // Finishing clears the slot, and with it `self`.
+        const ref<asio_wait> keep = self;  // Finishing clears the slot, and with it `self`.
+        keep->cancel();
       });
     }
     if constexpr (on_context) {

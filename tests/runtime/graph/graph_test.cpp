@@ -388,6 +388,23 @@ TEST_F(Cache, EvictsTheLeastRecentlyUsedButNothingInFlight) {
   EXPECT_EQ(ran[0], 8U);
 }
 
+TEST_F(Cache, ALongGraphIssuedPlainlyHoldsUpNoOtherJob) {
+  executor uncached{device, {.workers = 1, .graph_cache_entries = 0}};
+  const gate slow = make_gate();
+  const pinned<unsigned> ran = make_cell();
+  job on = uncached.make_job();
+  on.repeat([&] {
+    slow.queue_on(on);
+    for (int i = 0; i < 3000; ++i) on.launch(count, one_thread, ran);
+  });
+  slow.wait_until_entered();
+  job other_job = uncached.make_job();
+  other_job.fill(other_job.allocate<int>(1), 0).to_std_future().get();
+  slow.open();
+  on.finished().get();
+  EXPECT_EQ(ran[0], 3000U);
+}
+
 TEST_F(Cache, IsBoundedByBytes) {
   executor small{device, {.streams = 1, .graph_cache_bytes = 25'000}};
   job on = small.make_job();
