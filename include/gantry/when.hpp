@@ -40,6 +40,8 @@ auto value_as_tuple(const future<T>& ended) {
 
 }  // namespace detail
 
+// NOLINTBEGIN(performance-unnecessary-value-param): futures that have values are moved on
+
 /// Ends when every future has ended, with their values in order. If any failed, so does this: with
 /// the first error that is not a cancellation, if there is one.
 template <class T>
@@ -59,7 +61,6 @@ template <class T>
 
 /// The same for a fixed list. The value is a tuple of the values that are not void, if any are.
 template <class... T>
-// NOLINTNEXTLINE(performance-unnecessary-value-param): those with values are moved on
 [[nodiscard]] auto when_all(future<T>... futures) {
   detail::milestone all = detail::join_all({detail::access::state(futures).goal...});
   if constexpr ((std::is_void_v<T> && ...)) {
@@ -70,6 +71,8 @@ template <class... T>
     });
   }
 }
+
+// NOLINTEND(performance-unnecessary-value-param)
 
 /// Ends with the index of the first future to succeed, or with the first error, whichever comes
 /// first. Cancelled futures are passed over unless all are cancelled. The futures keep their

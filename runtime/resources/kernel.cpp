@@ -119,7 +119,7 @@ std::vector<void*> kernel_state::point_into(std::span<std::byte> arguments) cons
 }
 
 void kernel_state::require_empty(const shape& geometry) const {
-  const auto refuse = [&](std::string_view field, auto value, const std::string& limit) {
+  const auto refuse = [&](std::string_view field, const auto& value, const std::string& limit) {
     raise(errc::invalid_launch, "kernel {}: {} is {}, and {}, at {}", in_quotes(name), field, value,
           limit, describe(geometry.site));
   };

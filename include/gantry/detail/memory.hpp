@@ -48,7 +48,8 @@ struct relocations {
     for (const auto& [from, to] : pairs) {
       if (from == &recorded) return *to;
     }
-    return recorded;
+    return recorded;  // NOLINT(bugprone-return-const-ref-from-parameter): memory is never a
+                      // temporary
   }
 };
 
