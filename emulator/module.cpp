@@ -8,7 +8,6 @@
 #include "emulator/driver.hpp"
 #include "emulator/lock.hpp"
 #include "ptx/parser.hpp"
-#include "ptx/target.hpp"
 
 namespace gantry::emulator {
 namespace {

@@ -1,4 +1,5 @@
 add_library(gantry_ptx STATIC
+  error.cpp
   ir.cpp
   lexer.cpp
   parse_declaration.cpp
@@ -8,3 +9,7 @@ add_library(gantry_ptx STATIC
   target.cpp
   types.cpp)
 add_library(gantry::ptx ALIAS gantry_ptx)
+target_compile_features(gantry_ptx PUBLIC cxx_std_20)
+target_include_directories(gantry_ptx PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -10,7 +10,8 @@
 #include <variant>
 #include <vector>
 
-#include "ptx/target.hpp"
+#include <gantry/ptx/target.hpp>
+
 #include "ptx/types.hpp"
 
 namespace gantry::ptx {

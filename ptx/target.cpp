@@ -1,4 +1,4 @@
-#include "ptx/target.hpp"
+#include <gantry/ptx/target.hpp>
 
 #include <array>
 

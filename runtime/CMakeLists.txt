@@ -40,13 +40,9 @@ add_library(gantry STATIC
   scheduler/turn_graphs.cpp
   scheduler/waiting.cpp)
 add_library(gantry::gantry ALIAS gantry)
-target_compile_features(gantry PUBLIC cxx_std_20)
-target_include_directories(gantry PUBLIC
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(gantry
-  PUBLIC Threads::Threads
-  PRIVATE gantry_ptx spdlog::spdlog ${CMAKE_DL_LIBS}
+  PUBLIC gantry_ptx Threads::Threads
+  PRIVATE spdlog::spdlog ${CMAKE_DL_LIBS}
           $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
 set_source_files_properties(driver/loader.cpp PROPERTIES COMPILE_DEFINITIONS
   "GANTRY_EMULATOR_BUILD_DIR=\"${PROJECT_BINARY_DIR}/emulator\";GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_EMULATOR_INSTALL_DIR=\"${CMAKE_INSTALL_LIBDIR}/gantry\"")

@@ -27,6 +27,7 @@ enum class errc {
   call_failed,     ///< A function given to job::call returned a failing status.
   would_deadlock,  ///< A blocking wait on a thread that other waits depend on.
   forked,          ///< Use in a child process made by the system's fork().
+  nested_limit,    ///< A kernel spawned past its limits, or a launch from the device failed.
 };
 
 const std::error_category& error_category() noexcept;
