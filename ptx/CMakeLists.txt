@@ -6,8 +6,11 @@ add_library(gantry_ptx STATIC
   parse_operand.cpp
   parser.cpp
   printer.cpp
+  spelling.cpp
   target.cpp
   types.cpp)
+target_sources(gantry_ptx PRIVATE
+  validate/validate.cpp)
 add_library(gantry::ptx ALIAS gantry_ptx)
 target_compile_features(gantry_ptx PUBLIC cxx_std_20)
 target_include_directories(gantry_ptx PUBLIC

@@ -23,6 +23,10 @@ class parse_error : public std::runtime_error {
 
   [[nodiscard]] std::uint32_t line() const noexcept { return where_.line; }
   [[nodiscard]] std::uint32_t column() const noexcept { return where_.column; }
+  [[nodiscard]] std::string_view cause() const noexcept {
+    const std::string_view all = what();
+    return all.substr(all.find(": ") + 2);
+  }
 
  private:
   location where_;

@@ -1,6 +1,11 @@
 #include <gantry/ptx/target.hpp>
 
+#include <algorithm>
 #include <array>
+
+#include <gantry/error.hpp>
+
+#include "ptx/spelling.hpp"
 
 namespace gantry::ptx {
 namespace {
@@ -31,6 +36,22 @@ std::optional<target> find_target(std::string_view name) noexcept {
     if (known.name == name) return known;
   }
   return std::nullopt;
+}
+
+target parse_target(std::string_view name) {
+  if (const std::optional<target> known = find_target(name)) return *known;
+  // The number counts first, and then the spelling.
+  int number = 0;
+  for (const char c : name) {
+    if (c >= '0' && c <= '9' && number < 1000) number = number * 10 + (c - '0');
+  }
+  const target nearest = std::ranges::min(targets, {}, [&](const target& known) {
+    return std::pair{std::abs(static_cast<int>(known.architecture) - number),
+                     edit_distance(name, known.name)};
+  });
+  throw error{errc::invalid_argument, "unknown target '" + excerpt(name) +
+                                          "'; the nearest known one is " +
+                                          std::string{nearest.name}};
 }
 
 }  // namespace gantry::ptx

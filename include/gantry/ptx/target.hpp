@@ -24,4 +24,7 @@ struct target {
 [[nodiscard]] std::span<const target> known_targets() noexcept;
 [[nodiscard]] std::optional<target> find_target(std::string_view name) noexcept;
 
+/// Throws invalid_argument for an unknown name, and gives the nearest known one.
+[[nodiscard]] target parse_target(std::string_view name);
+
 }  // namespace gantry::ptx

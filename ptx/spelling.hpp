@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace gantry::ptx {
+
+/// How many characters to add, drop or change to turn one into the other. Reads only the first 64.
+[[nodiscard]] std::size_t edit_distance(std::string_view from, std::string_view to) noexcept;
+
+/// Users' text for a message: printable, and cut if it is very long.
+[[nodiscard]] std::string excerpt(std::string_view text);
+
+}  // namespace gantry::ptx
