@@ -3,6 +3,7 @@ add_library(gantry_engine STATIC
   decode/builder.cpp
   decode/decode_function.cpp
   decode/initialise.cpp
+  execute/async_copies.cpp
   execute/block.cpp
   execute/compute.cpp
   execute/frame.cpp
@@ -11,6 +12,7 @@ add_library(gantry_engine STATIC
   execute/memory_map.cpp
   execute/rendezvous.cpp
   execute/transfer.cpp
+  instructions/async_copy.cpp
   instructions/bits.cpp
   instructions/calls.cpp
   instructions/collectives.cpp
@@ -18,9 +20,14 @@ add_library(gantry_engine STATIC
   instructions/control.cpp
   instructions/conversions.cpp
   instructions/floats.cpp
+  instructions/fragments.cpp
+  instructions/halves.cpp
   instructions/integers.cpp
   instructions/lowering.cpp
+  instructions/matrix_moves.cpp
+  instructions/matrix_products.cpp
   instructions/memory.cpp
+  instructions/small_floats.cpp
   instructions/special_registers.cpp
   instructions/table.cpp
   program.cpp

@@ -11,6 +11,9 @@ namespace {
 
 using ptx::operand_kind;
 
+// PTX has no names for the elements after the fourth.
+constexpr std::string_view part_names = "xyzw4567";
+
 u64 shared_offset(const block& state, u32 /*lane*/, u64 variable) {
   return state.kernel->shared_offsets.at(static_cast<u32>(variable));
 }
@@ -35,13 +38,48 @@ const symbol* builder::find(std::string_view name) {
   for (scope* level = names; level != nullptr; level = level->parent) {
     if (const auto known = level->names.find(name); known != level->names.end())
       return &known->second;
-    if (const ptx::variable* range = level->range_of(name)) {
-      const slot made = scratch(emulator::width_of(ptx::size_of(range->type)));
-      return &(level->names[name] = {symbol_kind::reg, static_cast<u32>(made), range});
-    }
+    if (const ptx::variable* range = level->range_of(name))
+      return &(level->names[name] = declare_register(*range));
   }
   const auto known = module.names.find(name);
-  return known == module.names.end() ? nullptr : &known->second;
+  return known == module.names.end() ? find_part(name) : &known->second;
+}
+
+const symbol* builder::find_part(std::string_view name) {
+  if (name.size() < 3 || name[name.size() - 2] != '.') return nullptr;
+  std::size_t index = part_names.find(name.back());
+  if (index == std::string_view::npos) index = std::string_view{"rgba"}.find(name.back());
+  const std::string_view stem = name.substr(0, name.size() - 2);
+  const symbol* whole = stem.find('.') == std::string_view::npos ? find(stem) : nullptr;
+  if (whole == nullptr || whole->parts() == 1 || index >= whole->parts()) return nullptr;
+  const symbol part{symbol_kind::reg, whole->value + index, whole->declaration, nullptr, true};
+  return &parts_.emplace(part.value, part).first->second;
+}
+
+symbol builder::declare_register(const ptx::variable& declared) {
+  const symbol made{symbol_kind::reg, function.code.slots.size(), &declared};
+  if (made.parts() > part_names.size()) fail("the register " + declared.name + " is too large");
+  for (u32 i = 0; i < made.parts(); ++i) scratch(emulator::width_of(ptx::size_of(declared.type)));
+  return made;
+}
+
+std::span<const ptx::operand> builder::elements_of(const ptx::operand& operand) {
+  if (operand.kind == operand_kind::vector) return operand.elements;
+  const symbol* named = find(operand.name);
+  if (named == nullptr || named->parts() == 1) return {&operand, 1};
+  std::vector<ptx::operand>& parts = spelt_out_parts_.emplace_back();
+  for (u32 i = 0; i < named->parts(); ++i)
+    parts.push_back({.name = operand.name + '.' + part_names[i]});
+  return parts;
+}
+
+std::span<const ptx::operand> builder::elements_of(const ptx::operand& operand, std::size_t count) {
+  const std::span<const ptx::operand> parts = elements_of(operand);
+  if (parts.size() != count) {
+    fail("the number of registers is " + std::to_string(parts.size()) +
+         ", where this instruction needs " + std::to_string(count));
+  }
+  return parts;
 }
 
 const symbol& builder::find(const ptx::operand& operand, symbol_kind kind,
@@ -62,11 +100,8 @@ const symbol& builder::require(const ptx::operand& operand) {
 }
 
 slot builder::register_of(const ptx::operand& operand, const symbol& named, width size) {
-  if (named.declaration->vector_width > 1 || ptx::size_of(named.declaration->type) > 8) {
-    fail("unsupported vector or 128-bit register " + operand.name);
-  }
   const auto found = static_cast<slot>(named.value);
-  if (width_of(found) != size)
+  if (width_of(found) != size || named.parts() > 1)
     fail("register " + operand.name + " has the wrong size for this instruction");
   return found;
 }
@@ -108,6 +143,21 @@ bool builder::is_wide(const ptx::operand& operand) {
   const symbol* named = find(operand.name);
   return named != nullptr && named->kind == symbol_kind::reg &&
          width_of(static_cast<slot>(named->value)) == width::wide;
+}
+
+bool builder::is_predicate(const ptx::operand& operand) {
+  const symbol* named = find(operand.name);
+  return named != nullptr && named->kind == symbol_kind::reg &&
+         named->declaration->type == ptx::scalar_type::pred;
+}
+
+u64 builder::literal(const ptx::operand& operand) const {
+  if (operand.kind != operand_kind::integer) fail("expected an integer");
+  return operand.value;
+}
+
+slot builder::value_of(const address_operand& address) {
+  return resize(plus(address.base, address.offset), width::wide);
 }
 
 address_operand builder::address(const ptx::operand& operand, memory_space space) {
@@ -210,6 +260,15 @@ operation& builder::apply(slot result, std::string_view form, std::initializer_l
   const lane_function& found = instructions().function(form);
   operation& made = emit(compute, {result}, sources);
   made.function = &found;
+  return made;
+}
+
+operation& builder::apply(slot result, const lane_function& form,
+                          const std::array<slot, 4>& sources) {
+  operation& made = emit(compute, {result}, {});
+  made.function = &form;
+  for (; made.source_count < form.arity; ++made.source_count)
+    made.sources[made.source_count] = sources[made.source_count];
   return made;
 }
 

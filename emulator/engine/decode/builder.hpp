@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -51,7 +52,19 @@ class builder {
   slot destination(const ptx::operand& operand, width size);
   /// Whether the operand is a 64-bit register.
   bool is_wide(const ptx::operand& operand);
+  bool is_predicate(const ptx::operand& operand);
+  /// An operand that must be an integer.
+  [[nodiscard]] u64 literal(const ptx::operand& operand) const;
+  /// The parts of `{a, b}`, of a vector register or of a 128-bit one, or else the operand itself.
+  std::span<const ptx::operand> elements_of(const ptx::operand& operand);
+  /// The same, when there must be `count` of them.
+  std::span<const ptx::operand> elements_of(const ptx::operand& operand, std::size_t count);
   address_operand address(const ptx::operand& operand, memory_space space);
+  /// The address with its offset added, in 64 bits.
+  slot value_of(const address_operand& address);
+
+  /// A new register. The parts of a vector or 128-bit one take the slots after the first.
+  symbol declare_register(const ptx::variable& declared);
 
   slot scratch(width size);
   slot constant(u64 value, width size);
@@ -70,10 +83,12 @@ class builder {
                   std::initializer_list<slot> sources);
   /// Computes a form of the instruction table, such as "add.u32", into `result`.
   operation& apply(slot result, std::string_view form, std::initializer_list<slot> sources);
+  operation& apply(slot result, const lane_function& form, const std::array<slot, 4>& sources);
   /// The same, into a new register.
   slot apply(std::string_view form, std::initializer_list<slot> sources);
 
  private:
+  const symbol* find_part(std::string_view name);
   const symbol& require(const ptx::operand& operand);
   slot register_of(const ptx::operand& operand, const symbol& named, width size);
   address_operand address_of(const std::string& name, const symbol& named);
@@ -82,6 +97,8 @@ class builder {
 
   std::map<std::tuple<std::uintptr_t, u64, width>, slot> presets_;
   std::optional<slot> carry_;
+  std::unordered_map<u64, symbol> parts_;                  ///< By slot.
+  std::deque<std::vector<ptx::operand>> spelt_out_parts_;  ///< Scopes keep views of their names.
 };
 
 }  // namespace gantry::emulator

@@ -124,9 +124,7 @@ class function_decoder {
       return named;
     }
     switch (declared.space) {
-      case ptx::state_space::reg:
-        named.value = static_cast<u32>(out_.scratch(width_of(declared.size())));
-        break;
+      case ptx::state_space::reg: named = out_.declare_register(declared); break;
       case ptx::state_space::param:
       case ptx::state_space::local:
         named.kind = symbol_kind::stack;

@@ -28,6 +28,13 @@ struct symbol {
   u64 value = 0;
   const ptx::variable* declaration = nullptr;
   const ptx::target_list* targets = nullptr;
+  bool is_part = false;  ///< One element of a vector register, or half of a 128-bit one.
+
+  /// How many slots a register takes.
+  [[nodiscard]] u32 parts() const {
+    if (kind != symbol_kind::reg || is_part) return 1;
+    return declaration->vector_width * (declaration->type == ptx::scalar_type::b128 ? 2 : 1);
+  }
 };
 
 using symbol_map = std::unordered_map<std::string_view, symbol>;

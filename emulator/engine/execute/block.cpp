@@ -17,6 +17,7 @@ void block::begin_block(extent block_index) {
   index = block_index;
   frames.enter_block(*this);
   meetings.reset();
+  copies.reset();
   lanes.start(frames[0], threads);
 }
 

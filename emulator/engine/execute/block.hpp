@@ -1,5 +1,6 @@
 #pragma once
 
+#include "emulator/engine/execute/async_copies.hpp"
 #include "emulator/engine/execute/frame.hpp"
 #include "emulator/engine/execute/lane_fault.hpp"
 #include "emulator/engine/execute/lane_scheduler.hpp"
@@ -24,6 +25,8 @@ struct block {
   memory_map memory;
   rendezvous meetings;
   spin_detector spins;
+  async_copies copies;
+  std::vector<u64> staged;  ///< The registers of a matrix instruction, while it runs.
   /// Where a masked result waits to be blended. A union, since it serves both widths.
   union alignas(64) {
     std::array<u32, max_lanes> narrow;

@@ -41,6 +41,11 @@ constexpr handler collect_flag = collect<&warp_exchange::flag>;
 
 void only_meet(warp_exchange& /*exchange*/, u32 /*members*/) {}
 
+void meet_whole_warps(block& state, const operation& op) {
+  const selection& active = state.lanes.active;
+  if (active.count != active.warp_count * warp_size) meet<only_meet>(state, op);
+}
+
 enum class shuffle_mode : u8 { up, down, butterfly, index };
 
 template <shuffle_mode Mode>
@@ -187,6 +192,11 @@ void lower_barrier(builder& out, instruction_reader& in) {
 }
 
 }  // namespace
+
+void emit_warp_meeting(builder& out) {
+  out.emit(meet_whole_warps, {}, {out.constant(whole_warp, width::narrow)}).control =
+      flow::switches;
+}
 
 void add_collective_instructions(instruction_table& t) {
   t.add("shfl", lower_shuffle);

@@ -1,8 +1,8 @@
 #include <cfenv>
 #include <cmath>
 
+#include "emulator/engine/instructions/halves.hpp"
 #include "emulator/engine/instructions/integer_types.hpp"
-#include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -45,38 +45,54 @@ void add_floats(instruction_table& t) {
   t.add("setp.nan", type, scalar([](F a, F b) { return std::isunordered(a, b); }));
 }
 
+/// What `set` gives for true, in each element of its result.
+u32 take_truth(instruction_reader& in, bool pair) {
+  const std::string_view type = in.take_last();
+  if (type == "f32" && !pair) return to_cell(1.0F);
+  if (type == "u32" || type == "s32") return pair ? 0xFFFF : ~u32{0};
+  if (type == "u16" || type == "s16") return 0xFFFF;
+  const std::optional<small_type> small = find_small_type(type);
+  if (!small || !small->is_half() || small->pair != pair) in.unsupported();
+  return encode_small(1, small->format);
+}
+
 /// `setp.cmp[.op] p[|q], a, b[, c]`, and `set`, which gives a number in place of p.
 void lower_compare(builder& out, instruction_reader& in) {
   const bool ftz = in.take("ftz");
   const std::string combine{in.take_any({"and", "or", "xor"})};
-  std::optional<u32> truth;
-  const std::string_view type = ptx::name_of(in.take_type());
-  if (in.opcode() == "set") {
-    const std::string_view result_type = in.take_any({"u32", "s32", "f32"});
-    if (result_type.empty()) in.unsupported();
-    truth = result_type == "f32" ? to_cell(1.0F) : ~u32{0};
-  }
-  const lane_function& compare = in.take_form("setp", type);
+  const std::string_view type = in.take_last();
+  const std::optional<small_type> half = find_small_type(type);
+  if (half && !half->is_half()) in.unsupported();
+  const bool pair = half && half->pair;
+  const u32 truth = in.opcode() == "set" ? take_truth(in, pair) : 0;
+  const lane_function& compare = in.take_form("setp", half ? "f32" : type);
   const auto operands = in.operands(combine.empty() ? 3 : 4);
   const auto targets = parts_of(operands[0], ptx::operand_kind::pair);
   const slot first = out.destination(targets[0], width::narrow);
-  const bool plain = combine.empty() && targets.size() == 1 && !truth;
-  const slot outcome = plain ? first : out.scratch(width::narrow);
-  emit_form(out, outcome, compare, operands.subspan(1), ftz, FE_TONEAREST);
-  if (plain) return;
+  if (combine.empty() && targets.size() == 1 && truth == 0 && !half)
+    return emit_form(out, first, compare, operands.subspan(1), ftz, FE_TONEAREST);
 
-  // A copy, since it may also be a destination.
-  const slot other = combine.empty()
-                         ? out.constant(0, width::narrow)
-                         : out.apply("mov.pred", {out.source(operands[3], width::narrow)});
-  const std::string form = (combine.empty() ? "or" : combine) + ".pred";
-  out.apply(first, form, {outcome, other});
-  if (targets.size() == 2)
-    out.apply(out.destination(targets[1], width::narrow), form,
-              {out.apply("not.pred", {outcome}), other});
-  if (truth)
-    out.apply(first, "selp.b32",
-              {out.constant(*truth, width::narrow), out.constant(0, width::narrow), first});
+  // q is the opposite of p, or for a pair of halves, the outcome of the upper one.
+  std::array outcomes{out.scratch(width::narrow), out.scratch(width::narrow)};
+  for (u32 h = 0; half && h < half->count(); ++h) {
+    const auto widened = [&](const ptx::operand& source) {
+      return widen_small(out, out.source(source, width::narrow), half->format, h, ftz);
+    };
+    out.apply(outcomes[h], compare, {widened(operands[1]), widened(operands[2])});
+  }
+  if (!half) emit_form(out, outcomes[0], compare, operands.subspan(1), ftz, FE_TONEAREST);
+  if (!pair && targets.size() == 2) out.apply(outcomes[1], "not.pred", {outcomes[0]});
+  const std::span used{outcomes.data(), pair ? 2 : targets.size()};
+  for (slot& outcome : used) {
+    if (!combine.empty())
+      outcome = out.apply(combine + ".pred", {outcome, out.source(operands[3], width::narrow)});
+    if (truth != 0)
+      outcome = out.apply("selp.b32", {out.constant(truth, width::narrow),
+                                       out.constant(0, width::narrow), outcome});
+  }
+  if (truth != 0) return pack_elements(out, first, used, 16);
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    out.apply(out.destination(targets[i], width::narrow), "mov.pred", {outcomes[i]});
 }
 
 template <class U>

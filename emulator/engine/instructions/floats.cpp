@@ -19,6 +19,10 @@ F maximum(F a, F b) {
   return a == b ? from_cell<F>(to_cell(a) & to_cell(b)) : unequal;
 }
 
+float with_product_sign(float magnitude, float a, float b) {
+  return std::signbit(a) == std::signbit(b) || std::isnan(magnitude) ? magnitude : -magnitude;
+}
+
 template <class F>
 void add_typed(instruction_table& t) {
   const std::string_view type = type_name<F>();
@@ -56,6 +60,22 @@ void add_float_instructions(instruction_table& t) {
         scalar([](float a, float b) { return std::isunordered(a, b) ? NAN : minimum(a, b); }));
   t.add("max.NaN", "f32",
         scalar([](float a, float b) { return std::isunordered(a, b) ? NAN : maximum(a, b); }));
+  t.add("min.xorsign.abs", "f32", scalar([](float a, float b) {
+          return with_product_sign(minimum(std::abs(a), std::abs(b)), a, b);
+        }));
+  t.add("max.xorsign.abs", "f32", scalar([](float a, float b) {
+          return with_product_sign(maximum(std::abs(a), std::abs(b)), a, b);
+        }));
+  t.add("min.NaN.xorsign.abs", "f32", scalar([](float a, float b) {
+          return std::isunordered(a, b)
+                     ? NAN
+                     : with_product_sign(minimum(std::abs(a), std::abs(b)), a, b);
+        }));
+  t.add("max.NaN.xorsign.abs", "f32", scalar([](float a, float b) {
+          return std::isunordered(a, b)
+                     ? NAN
+                     : with_product_sign(maximum(std::abs(a), std::abs(b)), a, b);
+        }));
   t.add("sin", "f32", scalar([](float a) { return std::sin(a); }));
   t.add("cos", "f32", scalar([](float a) { return std::cos(a); }));
   t.add("tanh", "f32", scalar([](float a) { return std::tanh(a); }));

@@ -4,8 +4,40 @@
 #include <cfenv>
 
 #include "emulator/engine/execute/compute.hpp"
+#include "emulator/engine/instructions/halves.hpp"
 
 namespace gantry::emulator {
+namespace {
+
+/// Such as pred, b32, bf16x2 and e4m3, but not prmt's modes f4e and b4e.
+bool names_a_type(std::string_view modifier) {
+  const std::size_t digit = modifier.find_first_not_of("befstu");
+  if (digit == 0 || digit > 2) return modifier == "pred";
+  return modifier[digit] >= '1' && modifier[digit] <= '9' && !modifier.ends_with('e');
+}
+
+}  // namespace
+
+instruction_reader::instruction_reader(const ptx::instruction& source) : source_{source} {
+  modifiers_.reserve(source.modifiers.size());
+  for (const bool types : {false, true}) {
+    for (const std::string& modifier : source.modifiers) {
+      if (names_a_type(modifier) == types) modifiers_.emplace_back(modifier);
+    }
+  }
+}
+
+std::string_view instruction_reader::take_first() {
+  const std::string_view first = modifiers_.empty() ? "" : modifiers_.front();
+  take(first);
+  return first;
+}
+
+std::string_view instruction_reader::take_last() {
+  const std::string_view taken = last();
+  if (!modifiers_.empty()) modifiers_.pop_back();
+  return taken;
+}
 
 bool instruction_reader::take(std::string_view modifier) {
   const auto found = std::ranges::find(modifiers_, modifier);
@@ -90,12 +122,16 @@ void lower(builder& out, const ptx::instruction& source) {
 }
 
 void lower_form(builder& out, instruction_reader& in) {
+  if (const std::optional<small_type> small = find_small_type(in.last())) {
+    in.take_last();
+    return lower_half(out, in, *small);
+  }
   bool ftz = false;
   bool saturate = false;
   int rounding = FE_TONEAREST;
-  if (in.ends_with("f32") || in.ends_with("f64")) {
+  if (in.last() == "f32" || in.last() == "f64") {
     ftz = in.take("ftz");
-    saturate = in.ends_with("f32") && in.take("sat");
+    saturate = in.last() == "f32" && in.take("sat");
     rounding = in.take_rounding();
     in.take_any({"approx", "full"});  // The exact result is within every approximation's bounds.
   }
@@ -109,16 +145,12 @@ void lower_form(builder& out, instruction_reader& in) {
 
 void emit_form(builder& out, slot result, const lane_function& function,
                std::span<const ptx::operand> operands, bool ftz, int rounding) {
-  std::array<slot, 5> sources{};
+  std::array<slot, 4> sources{};
   for (std::size_t i = 0; i < function.arity; ++i) {
     sources[i] = out.source(operands[i], function.sources[i].size);
     if (ftz && function.sources[i].is_f32) sources[i] = out.apply("#flush", {sources[i]});
   }
-  operation& op = out.emit(compute, {result}, {});
-  op.function = &function;
-  op.sources = sources;
-  op.source_count = function.arity;
-  set_rounding(op, rounding);
+  set_rounding(out.apply(result, function, sources), rounding);
 }
 
 void set_rounding(operation& op, int rounding) {

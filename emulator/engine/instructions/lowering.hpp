@@ -12,14 +12,17 @@ namespace gantry::emulator {
 /// Hands out an instruction's parts. A modifier that nothing takes makes it unsupported.
 class instruction_reader {
  public:
-  explicit instruction_reader(const ptx::instruction& source)
-      : source_{source}, modifiers_{source.modifiers.begin(), source.modifiers.end()} {}
+  /// Types come last, wherever the text has them.
+  explicit instruction_reader(const ptx::instruction& source);
 
   [[nodiscard]] const std::string& opcode() const { return source_.opcode; }
 
   bool take(std::string_view modifier);
   /// The first of `choices` that is present, or nothing.
   std::string_view take_any(std::initializer_list<std::string_view> choices);
+  /// Empty if none is left.
+  std::string_view take_first();
+  std::string_view take_last();
   /// The last modifier, which must be a type of at most 64 bits.
   ptx::scalar_type take_type();
   /// The <cfenv> mode that .rn, .rz, .rm or .rp names.
@@ -28,8 +31,10 @@ class instruction_reader {
   const lane_function& take_form(std::string_view stem, std::string_view type = {});
   void require_all_taken() const;
 
-  [[nodiscard]] bool ends_with(std::string_view modifier) const {
-    return !modifiers_.empty() && modifiers_.back() == modifier;
+  [[nodiscard]] std::size_t modifiers_left() const { return modifiers_.size(); }
+  /// A modifier by its distance from the end. Empty if there is none.
+  [[nodiscard]] std::string_view last(std::size_t back = 0) const {
+    return back < modifiers_.size() ? modifiers_.rbegin()[static_cast<std::ptrdiff_t>(back)] : "";
   }
 
   [[nodiscard]] std::span<const ptx::operand> operands(std::size_t least, std::size_t most) const;
@@ -62,6 +67,14 @@ void set_rounding(operation& op, int rounding);
 /// The parts of `{a, b}` or `a|b`, or else the operand itself.
 [[nodiscard]] std::span<const ptx::operand> parts_of(const ptx::operand& operand,
                                                      ptx::operand_kind group);
+
+/// Generic if the instruction names none.
+memory_space take_space(instruction_reader& in);
+/// Returns how many more operands the instruction has: one if it takes a cache policy.
+std::size_t take_cache_hints(instruction_reader& in);
+
+/// Waits for all the threads of the warp that have not exited.
+void emit_warp_meeting(builder& out);
 
 void emit_branch(builder& out, label_id target, std::optional<slot> predicate = {},
                  bool when = true);

@@ -9,13 +9,6 @@
 namespace gantry::emulator {
 namespace {
 
-memory_space take_space(instruction_reader& in) {
-  if (!in.take_any({"global", "const"}).empty()) return memory_space::global;
-  if (!in.take_any({"shared", "shared::cta"}).empty()) return memory_space::shared;
-  if (!in.take_any({"param", "param::entry", "param::func"}).empty()) return memory_space::param;
-  return in.take("local") ? memory_space::local : memory_space::generic;
-}
-
 /// Every scope and every strong order gets the strongest treatment.
 ordering take_ordering(instruction_reader& in) {
   in.take_any({"cta", "cluster", "gpu", "sys"});
@@ -23,17 +16,6 @@ ordering take_ordering(instruction_reader& in) {
   return in.take_any({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"}).empty()
              ? ordering::weak
              : ordering::acquire_release;
-}
-
-/// Returns how many more operands the instruction has: one if it takes a cache policy.
-std::size_t take_cache_hints(instruction_reader& in) {
-  in.take("nc");
-  in.take_any({"ca", "cg", "cs", "lu", "wb", "wt"});
-  in.take_any({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
-               "L1::no_allocate"});
-  in.take_any({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
-  in.take_any({"L2::64B", "L2::128B", "L2::256B"});
-  return in.take("L2::cache_hint") ? 1 : 0;
 }
 
 operation& emit_access(builder& out, handler execute, const address_operand& address) {
@@ -200,6 +182,23 @@ void add_atomics(instruction_table& t, std::string_view bits) {
 }
 
 }  // namespace
+
+memory_space take_space(instruction_reader& in) {
+  if (!in.take_any({"global", "const"}).empty()) return memory_space::global;
+  if (!in.take_any({"shared", "shared::cta"}).empty()) return memory_space::shared;
+  if (!in.take_any({"param", "param::entry", "param::func"}).empty()) return memory_space::param;
+  return in.take("local") ? memory_space::local : memory_space::generic;
+}
+
+std::size_t take_cache_hints(instruction_reader& in) {
+  in.take("nc");
+  in.take_any({"ca", "cg", "cs", "lu", "wb", "wt"});
+  in.take_any({"L1::evict_normal", "L1::evict_unchanged", "L1::evict_first", "L1::evict_last",
+               "L1::no_allocate"});
+  in.take_any({"L2::evict_normal", "L2::evict_first", "L2::evict_last"});
+  in.take_any({"L2::64B", "L2::128B", "L2::256B"});
+  return in.take("L2::cache_hint") ? 1 : 0;
+}
 
 void add_memory_instructions(instruction_table& t) {
   t.add("ld", lower_load);

@@ -52,6 +52,10 @@ void add_memory_instructions(instruction_table& table);
 void add_control_instructions(instruction_table& table);
 void add_call_instructions(instruction_table& table);
 void add_collective_instructions(instruction_table& table);
+void add_half_instructions(instruction_table& table);
+void add_async_copy_instructions(instruction_table& table);
+void add_matrix_move_instructions(instruction_table& table);
+void add_matrix_product_instructions(instruction_table& table);
 
 /// A register that holds a special register such as %tid.x, or nothing if there is no such name.
 [[nodiscard]] std::optional<slot> read_special_register(builder& out, std::string_view name);

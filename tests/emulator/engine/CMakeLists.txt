@@ -1,5 +1,5 @@
 gantry_add_test(gantry-engine-tests
-  SOURCES instruction_test.cpp kernel_test.cpp
+  SOURCES instruction_test.cpp kernel_test.cpp small_float_test.cpp tensor_test.cpp
   LIBRARIES gantry_engine Threads::Threads)
 
 # -G writes quite different code: generic addresses, variables on the stack and real calls.

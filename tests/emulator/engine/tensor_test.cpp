@@ -1,0 +1,217 @@
+// Asynchronous copies and the matrix instructions. Layouts are restated from the ISA's formulas.
+
+#include <numeric>
+#include <random>
+
+#include "emulator/engine/instructions/small_floats.hpp"
+#include "tests/emulator/engine/snippet.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+constexpr std::string_view copy_variables =
+    ".global .align 16 .u32 g[5] = {1, 2, 3, 4, 5}; .shared .align 16 .u32 s[8];";
+
+TEST(async_copy, happens_at_the_wait_that_covers_it_and_no_sooner) {
+  const std::string two_groups =
+      "st.shared.u64 [s], 0; cp.async.ca.shared.global [s], [g], 4; cp.async.commit_group;"
+      "cp.async.ca.shared.global [s+4], [g+4], 4;";
+  const std::initializer_list<example> endings{
+      {"bar.sync 0;", 0},
+      {"cp.async.wait_group 1;", 0},
+      {"cp.async.wait_group 0;", 1},
+      {"cp.async.commit_group; cp.async.wait_group 1;", 1},
+      {"cp.async.commit_group; cp.async.commit_group; cp.async.wait_group 1;", 0x2'0000'0001},
+      {"cp.async.wait_all;", 0x2'0000'0001},
+  };
+  for (const auto& [ending, expected] : endings) {
+    EXPECT_EQ(
+        evaluate(two_groups + std::string{ending} + "ld.shared.u64 %d0, [s];", copy_variables),
+        expected)
+        << ending;
+  }
+}
+
+TEST(async_copy, fills_with_zeros_what_it_does_not_read) {
+  const std::initializer_list<example> copies{
+      {"cp.async.cg.shared.global [s], [g+16], 16, 4;", 5},
+      {"cp.async.cg.shared.global.L2::128B [s], [0], 16, 0;", 0},
+      {"setp.eq.u32 %p0, 0, 0; cp.async.ca.shared.global [s], [g], 8, %p0;", 0},
+      {"setp.eq.u32 %p0, 0, 1; cp.async.ca.shared.global [s], [g], 8, %p0;", 0x2'0000'0001},
+  };
+  for (const auto& [copy, expected] : copies) {
+    EXPECT_EQ(
+        evaluate(std::string{copy} + "cp.async.wait_all; ld.shared.u64 %d0, [s];", copy_variables),
+        expected)
+        << copy;
+  }
+}
+
+TEST(async_copy, checks_both_addresses_and_the_size) {
+  using enum fault_kind;
+  const std::initializer_list<std::pair<std::string_view, fault_kind>> cases{
+      {"cp.async.ca.shared.global [s+4], [g], 8;", misaligned_address},
+      {"cp.async.ca.shared.global [s], [g+4], 8;", misaligned_address},
+      {"cp.async.ca.shared.global [s+32], [g], 4;", illegal_address},
+      {"cp.async.cg.shared.global [s], [g+16], 16, 5;", illegal_address},
+      {"cp.async.ca.shared.global [s], [g], 4, 8;", illegal_instruction},
+      {"ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [s];", illegal_instruction},
+  };
+  for (const auto& [body, kind] : cases) {
+    test_device gpu{kernel_around(body, copy_variables)};
+    EXPECT_EQ(gpu.attempt("k", {}, u64{0}).value().kind, kind) << body;
+  }
+  EXPECT_THROW(evaluate("cp.async.cg.shared.global [s], [g], 8;", copy_variables), load_error);
+}
+
+/// Runs `body` on two warps. Each thread has 32 registers %x of `bits`, which start and end in
+/// `cells`.
+void run_on_registers(std::vector<u64>& cells, u32 bits, const std::string& body) {
+  const std::string type = bits == 64 ? ".b64" : ".b32";
+  std::string loads = ".reg " + type +
+                      " %x<32>; ld.param.u64 %d1, [out]; mov.u32 %r1, %tid.x;"
+                      "mad.wide.u32 %d1, %r1, 256, %d1;";
+  std::string stores;
+  for (u32 i = 0; i < 32; ++i) {
+    const std::string address = "[%d1+" + std::to_string(8 * i) + "]";
+    loads.append("ld").append(type).append(" %x" + std::to_string(i)).append("," + address + ";");
+    stores.append("st").append(type).append(address).append(", %x" + std::to_string(i) + ";");
+  }
+  test_device gpu{kernel_around(loads + body + stores + "ret;")};
+  const auto memory = gpu.array(cells);
+  gpu.run("k", {{}, {64}}, memory);
+  cells = memory.values();
+}
+
+TEST(matrices, load_store_and_transpose_eight_by_eight) {
+  // Thread t stores the halves 8t to 8t + 7 as a row, and names the row of thread t ^ 1.
+  std::vector<u64> cells(std::size_t{64} * 32);
+  for (u32 t = 0; t < 64; ++t) {
+    for (u32 i = 0; i < 4; ++i) cells[t * 32 + i] = (8 * t + 2 * i) * 0x10001 + 0x10000;
+  }
+  run_on_registers(cells, 32, R"(.shared .align 16 .b8 s[1024];
+      mad.lo.u32 %r2, %r1, 16, s; st.shared.v4.b32 [%r2], {%x0, %x1, %x2, %x3}; bar.sync 0;
+      xor.b32 %r3, %r2, 16;
+      ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%x4, %x5, %x6, %x7}, [%r3];
+      ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%x8, %x9}, [%r3];
+      movmatrix.sync.aligned.m8n8.trans.b16 %x10, %x5;
+      stmatrix.sync.aligned.m8n8.x1.trans.shared.b16 [%r2], {%x9}; bar.sync 0;
+      ld.shared.b32 %x11, [%r2];)");
+  for (u32 t = 0; t < 64; ++t) {
+    const auto element = [&](u32 matrix, u32 row, u32 column) {
+      return 8 * ((t / 32 * 32 + matrix * 8 + row) ^ 1) + column;
+    };
+    const u32 group = t % 32 / 4;
+    const u32 pair = t % 4 * 2;
+    const u64* got = &cells[std::size_t{t} * 32];
+    for (u32 m = 0; m < 4; ++m)
+      EXPECT_EQ(got[4 + m], element(m, group, pair) | element(m, group, pair + 1) << 16);
+    for (u32 m = 0; m < 2; ++m)
+      EXPECT_EQ(got[8 + m], element(m, pair, group) | element(m, pair + 1, group) << 16);
+    EXPECT_EQ(got[10], got[9]);
+    if (t % 32 < 8) {
+      EXPECT_EQ(got[11], element(1, t % 8, 0) | element(1, t % 8, 1) << 16);
+    }
+  }
+}
+
+struct product_case {
+  std::string shape;
+  u32 m, k;
+  std::string input;
+  u32 input_bits;
+  std::string sum;
+  u32 sum_bits;
+  /// The row and column of element i of A, and the row of element i of B, for thread t of a group.
+  u32 (*a_row)(u32 i);
+  u32 (*a_column)(u32 t, u32 i);
+  u32 (*b_row)(u32 t, u32 i);
+};
+
+u64 bits_of_number(const std::string& type, u32 bits, int value) {
+  if (const auto small = find_small_type(type)) return encode_small(value, small->format);
+  if (type == "f32") return to_cell(static_cast<float>(value));
+  if (type == "f64") return to_cell(static_cast<double>(value));
+  return static_cast<u64>(value) & ~u64{0} >> (64 - bits);
+}
+
+void check_product(const product_case& c) {
+  SCOPED_TRACE(c.shape + " " + c.input + " " + c.sum);
+  std::mt19937 random{1};
+  std::array<std::array<std::array<int, 32>, 32>, 4> matrices{};  // A, B, C, D; 16 rows a warp.
+  auto& [a, b, addend, d] = matrices;
+  for (auto& matrix : matrices) {
+    for (auto& row : matrix) {
+      for (int& value : row) value = static_cast<int>(random() % 7) - (c.input[0] == 'u' ? 0 : 3);
+    }
+  }
+  for (u32 i = 0; i < 32; ++i) {
+    for (u32 j = 0; j < 8; ++j) {
+      d[i][j] = addend[i][j];
+      for (u32 k = 0; k < c.k; ++k) d[i][j] += a[i][k] * b[k][j];
+    }
+  }
+  std::vector<u64> cells(std::size_t{64} * 32);
+  // Fills registers from `first`, and returns their list.
+  const auto spread = [&](std::vector<u64>& into, u32 first, u32 count, bool input, auto value_of) {
+    const u32 bits = input ? c.input_bits : c.sum_bits;
+    const u32 packed = std::max(1U, 32 / bits);
+    for (u32 lane = 0; lane < 64; ++lane) {
+      for (u32 i = 0; i < count; ++i) {
+        const int value = value_of(lane / 32 * 16, lane % 32 / 4, lane % 4, i);
+        into[lane * 32 + first + i / packed] |= bits_of_number(input ? c.input : c.sum, bits, value)
+                                                << i % packed * bits;
+      }
+    }
+    std::string list;
+    for (u32 i = 0; i < count / packed; ++i)
+      list.append(i == 0 ? "{%x" : ",%x").append(std::to_string(first + i));
+    return list + "}";
+  };
+  const auto sums = [](const auto& matrix) {
+    return [&](u32 top, u32 g, u32 t, u32 i) { return matrix[top + g + i / 2 * 8][t * 2 + i % 2]; };
+  };
+  std::string sources = spread(cells, 0, c.m * c.k / 32, true, [&](u32 top, u32 g, u32 t, u32 i) {
+    return a[top + g + c.a_row(i)][c.a_column(t, i)];
+  });
+  sources += "," + spread(cells, 8, c.k / 4, true,
+                          [&](u32, u32 g, u32 t, u32 i) { return b[c.b_row(t, i)][g]; });
+  sources += "," + spread(cells, 16, c.m / 4, false, sums(addend));
+  std::vector<u64> expected = cells;
+  const std::string results = spread(expected, 24, c.m / 4, false, sums(d));
+  run_on_registers(cells, std::max(32U, c.sum_bits),
+                   "mma.sync.aligned." + c.shape + ".row.col." + c.sum + "." + c.input + "." +
+                       c.input + "." + c.sum + " " + results + "," + sources + ";");
+  EXPECT_EQ(cells, expected);
+}
+
+TEST(matrices, products_follow_the_layouts_of_the_isa) {
+  const auto half_row = [](u32 i) { return i % 4 < 2 ? 0U : 8U; };
+  const auto half_column = [](u32 t, u32 i) { return t * 2 + i % 2 + (i < 4 ? 0 : 8); };
+  const auto half_b = [](u32 t, u32 i) { return t * 2 + i % 2 + (i < 2 ? 0 : 8); };
+  const auto word_row = [](u32 i) { return i % 2 * 8; };
+  const auto word_column = [](u32 t, u32 i) { return t + i / 2 * 4; };
+  const auto word_b = [](u32 t, u32 i) { return t + i * 4; };
+  const auto byte_row = [](u32 i) { return i % 8 < 4 ? 0U : 8U; };
+  const auto byte_column = [](u32 t, u32 i) { return t * 4 + i % 4 + (i < 8 ? 0 : 16); };
+  const auto byte_b = [](u32 t, u32 i) { return t * 4 + i % 4 + (i < 4 ? 0 : 16); };
+  const auto nibble_row = [](u32 i) { return i < 8 ? 0U : 8U; };
+  const auto nibble = [](u32 t, u32 i) { return t * 8 + i % 8; };
+  const std::initializer_list<product_case> cases{
+      {"m16n8k8", 16, 8, "f16", 16, "f16", 16, half_row, half_column, half_b},
+      {"m16n8k16", 16, 16, "f16", 16, "f32", 32, half_row, half_column, half_b},
+      {"m16n8k16", 16, 16, "bf16", 16, "f32", 32, half_row, half_column, half_b},
+      {"m16n8k4", 16, 4, "tf32", 32, "f32", 32, word_row, word_column, word_b},
+      {"m16n8k8", 16, 8, "tf32", 32, "f32", 32, word_row, word_column, word_b},
+      {"m8n8k4", 8, 4, "f64", 64, "f64", 64, word_row, word_column, word_b},
+      {"m16n8k16", 16, 16, "f64", 64, "f64", 64, word_row, word_column, word_b},
+      {"m8n8k16", 8, 16, "u8", 8, "s32", 32, byte_row, byte_column, byte_b},
+      {"m16n8k32", 16, 32, "s8", 8, "s32", 32, byte_row, byte_column, byte_b},
+      {"m16n8k32", 16, 32, "e4m3", 8, "f32", 32, byte_row, byte_column, byte_b},
+      {"m16n8k32", 16, 32, "s4", 4, "s32", 32, nibble_row, nibble, nibble},
+  };
+  for (const product_case& next : cases) check_product(next);
+}
+
+}  // namespace
+}  // namespace gantry::emulator
