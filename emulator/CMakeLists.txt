@@ -2,10 +2,10 @@ add_subdirectory(engine)
 
 add_library(gantry_emulator SHARED
   api/allocations.cpp api/call.cpp api/captures.cpp api/contexts.cpp api/copies.cpp api/devices.cpp
-  api/errors.cpp api/graphs.cpp api/kernels.cpp api/lookup.cpp api/modules.cpp api/pools.cpp
-  api/streams.cpp
+  api/errors.cpp api/graphs.cpp api/jit.cpp api/kernels.cpp api/links.cpp api/lookup.cpp
+  api/modules.cpp api/occupancy.cpp api/pools.cpp api/streams.cpp
   capture.cpp command.cpp context.cpp driver.cpp graph.cpp graph_run.cpp image.cpp memory.cpp
-  module.cpp pool.cpp stream.cpp)
+  module.cpp pool.cpp residency.cpp stream.cpp)
 target_link_libraries(gantry_emulator PRIVATE
   gantry_engine gantry_ptx gantry_cuda_headers Threads::Threads)
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 
 #include "emulator/driver.hpp"
 #include "emulator/graph.hpp"
 #include "emulator/lock.hpp"
+#include "emulator/residency.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -50,6 +52,7 @@ class visible_memory final : public address_space {
 
  private:
   memory_block* hold(CUdeviceptr address) {
+    const std::scoped_lock one_at_a_time{mutex_};
     if (const auto* held = find_block(held_, address)) return held->get();
     const locked lock;
     const auto found = driver().memory.find_mapped(address, submitted_);
@@ -60,12 +63,28 @@ class visible_memory final : public address_space {
 
   const context* accessor_;
   ticket submitted_;
+  std::mutex mutex_;  ///< A launch may run on several threads.
   unified_memory::view held_;
 };
 
-void perform(const launch_command& what, visible_memory& memory, const context& where) {
-  const launch config{what.grid, what.block, what.shared_bytes, what.parameters,
-                      &where.abort_flag()};
+/// A launch, with what it needs from under the lock.
+struct prepared_launch {
+  const launch_command& what;
+  std::uint64_t seed;
+  std::uint32_t host_threads;
+};
+
+void perform(const prepared_launch& prepared, visible_memory& memory, context& where) {
+  const launch_command& what = prepared.what;
+  const launch config{.grid = what.grid,
+                      .block = what.block,
+                      .dynamic_shared_bytes = what.shared_bytes,
+                      .parameters = what.parameters,
+                      .abort = &where.abort_flag(),
+                      .cluster = what.cluster,
+                      .cooperative = what.attributes.cooperative,
+                      .host_threads = prepared.host_threads,
+                      .children = {&where.pending_launches, check_child_shape, prepared.seed}};
   if (const auto failed = run(*what.kernel, config, memory)) {
     throw refusal{code_of(failed->kind), failed->message};
   }
@@ -99,7 +118,10 @@ struct executor {
   context& where;
   ticket submitted;
 
-  void operator()(const launch_command& what) const { on_device(what, &where); }
+  void operator()(const launch_command& what) const {
+    on_device(prepared_launch{what, what.seed.value_or(driver().seed), driver().host_threads},
+              &where);
+  }
   void operator()(const copy_command& what) const { on_device(what, nullptr); }
   void operator()(const fill_command& what) const { on_device(what, &where); }
 

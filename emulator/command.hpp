@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -18,12 +19,21 @@
 
 namespace gantry::emulator {
 
+/// What the caller asked for, beside the shape.
+struct launch_attributes {
+  std::optional<extent> cluster;
+  bool cooperative = false;
+};
+
 struct launch_command {
   std::shared_ptr<const loaded_kernel> kernel;  ///< Shares ownership of its program.
   extent grid;
   extent block;
   std::uint32_t shared_bytes = 0;
   std::vector<std::byte> parameters;
+  launch_attributes attributes;
+  std::optional<extent> cluster;      ///< From the attributes, or from the kernel.
+  std::optional<std::uint64_t> seed;  ///< At the launch. A graph's node has none.
 };
 
 struct copy_command {

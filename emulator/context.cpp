@@ -8,6 +8,9 @@
 
 namespace gantry::emulator {
 
+context::context(CUcontext handle, device& home, unsigned flags)
+    : handle{handle}, home{home}, flags{flags}, pending_launches{driver().device_launches} {}
+
 std::shared_ptr<stream> context::make_stream(stream_kind kind, int priority) {
   return streams_.emplace_back(std::make_shared<stream>(shared_from_this(), kind, priority));
 }

@@ -18,8 +18,7 @@ namespace gantry::emulator {
 /// learns of a fault may reuse any memory, and work that was cut short never reads as complete.
 class context : public std::enable_shared_from_this<context> {
  public:
-  context(CUcontext handle, device& home, unsigned flags)
-      : handle{handle}, home{home}, flags{flags} {}
+  context(CUcontext handle, device& home, unsigned flags);
 
   std::shared_ptr<stream> make_stream(stream_kind kind, int priority = 0);
   std::shared_ptr<stream> legacy_stream();
@@ -50,6 +49,11 @@ class context : public std::enable_shared_from_this<context> {
   device& home;
   unsigned flags;
   std::vector<CUcontext> peers;  ///< Those whose memory this context may touch.
+  launch_pool pending_launches;
+  // Only stored: the emulator's stack, output and heap have no such limits.
+  std::size_t stack_bytes = 1024;
+  std::size_t printf_bytes = std::size_t{1} << 20;
+  std::size_t heap_bytes = std::size_t{8} << 20;
 
  private:
   void announce_fault_if_quiet();

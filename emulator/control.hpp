@@ -23,8 +23,16 @@ struct CUemulatorLiveHandles {
   std::uint64_t pinned_bytes;
   std::uint64_t graphs;
   std::uint64_t graph_execs;
+  std::uint64_t links;
 
   bool operator==(const CUemulatorLiveHandles&) const = default;
+};
+
+/// Launches made by kernels, over all contexts since the process began.
+struct CUemulatorDeviceLaunches {
+  std::uint64_t launched;
+  std::uint64_t refused;       ///< For want of room in the pool.
+  std::uint64_t peak_pending;  ///< The most that one context's pool has held.
 };
 
 /// Gives Gantry's version, as 10000 * major + 100 * minor + patch. A library that has this
@@ -47,8 +55,14 @@ CUresult cuEmulatorGetCallCount(const char* name, std::uint64_t* count);
 CUresult cuEmulatorGetLiveHandles(CUemulatorLiveHandles* handles);
 
 /// Replaces GANTRY_EMULATOR_SEED from now on. With 0, streams run without added delays, and a
-/// graph runs its newest ready node first.
+/// graph runs its newest ready node first. A kernel's children run in an order that depends only on
+/// the seed at the call that launched it (for a graph's node, when the node starts).
 CUresult cuEmulatorSetSeed(std::uint64_t seed);
+
+CUresult cuEmulatorGetDeviceLaunches(CUemulatorDeviceLaunches* launches);
+
+/// Sets `peak_pending` to 0.
+CUresult cuEmulatorResetPendingPeak();
 
 using PFN_cuEmulatorGetVersion = decltype(&cuEmulatorGetVersion);
 using PFN_cuEmulatorFailCall = decltype(&cuEmulatorFailCall);
@@ -56,5 +70,7 @@ using PFN_cuEmulatorGetFailedCall = decltype(&cuEmulatorGetFailedCall);
 using PFN_cuEmulatorGetCallCount = decltype(&cuEmulatorGetCallCount);
 using PFN_cuEmulatorGetLiveHandles = decltype(&cuEmulatorGetLiveHandles);
 using PFN_cuEmulatorSetSeed = decltype(&cuEmulatorSetSeed);
+using PFN_cuEmulatorGetDeviceLaunches = decltype(&cuEmulatorGetDeviceLaunches);
+using PFN_cuEmulatorResetPendingPeak = decltype(&cuEmulatorResetPendingPeak);
 
 }  // extern "C"

@@ -1,7 +1,9 @@
 #include "emulator/driver.hpp"
 
 #include <pthread.h>
+#include <sched.h>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <cstdio>
@@ -38,6 +40,11 @@ std::uint64_t read(const setting& wanted) {
   return number;
 }
 
+std::uint64_t usable_cores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::max(CPU_COUNT(&cores), 1) : 1;
+}
+
 void end_thread(void* state) {
   if (is_forked_child()) return;
   const locked lock;
@@ -62,10 +69,12 @@ void driver_state::initialise() {
   const auto count = read({"GANTRY_EMULATOR_DEVICES", 1, 0, limits::devices});
   const auto bytes = read({"GANTRY_EMULATOR_MEMORY", 4096, 1, std::uint64_t{1} << 20}) << 20;
   const auto given_seed = read({"GANTRY_EMULATOR_SEED", 0, 0, UINT64_MAX});
+  const auto threads = read({"GANTRY_EMULATOR_THREADS", usable_cores(), 1, limits::host_threads});
   require(count != 0, CUDA_ERROR_NO_DEVICE);
   require(pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0, CUDA_ERROR_OUT_OF_MEMORY);
 
   if (!seed_was_set) seed = given_seed;
+  host_threads = static_cast<std::uint32_t>(threads);
   devices.resize(count);
   for (CUdevice ordinal = 0; device & each : devices) {
     each.ordinal = ordinal++;

@@ -18,6 +18,8 @@
 
 namespace gantry::emulator {
 
+struct pending_link;
+
 struct driver_state {
   /// Reads the environment and makes the devices. Does nothing once it has succeeded.
   void initialise();
@@ -35,11 +37,14 @@ struct driver_state {
   handle_table<CUevent, event> events;
   handle_table<CUmodule, loaded_module> modules;
   handle_table<CUfunction, function> functions;
+  handle_table<CUlinkState, pending_link> links;
   handle_table<CUmemoryPool, pool, CUDA_ERROR_INVALID_VALUE> pools;
   handle_table<CUgraph, graph, CUDA_ERROR_INVALID_VALUE> graphs;
   handle_table<CUgraphNode, node_place, CUDA_ERROR_INVALID_VALUE> graph_nodes;
   handle_table<CUgraphExec, graph_exec, CUDA_ERROR_INVALID_VALUE> graph_execs;
   std::vector<std::shared_ptr<capture>> captures;  ///< Those that have not ended.
+  launch_tally device_launches;
+  std::uint32_t host_threads = 1;  ///< The most that run one launch.
   std::uint64_t seed = 0;
   bool seed_was_set = false;  ///< By the program, which outranks the environment.
   std::uint64_t streams_made = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emulator/driver.hpp"
+#include "emulator/residency.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -13,6 +14,7 @@ void check_runnable(const operation& checked, const context& owner) {
     refuse_unsupported("a graph with a node outside the current context");
   }
   require(!checked.launched || checked.launched->unloaded_at == ticket::never);
+  if (checked.launched) check_has_cluster(checked.launch());
   for (const binding& each : checked.operands) {
     require(each.accepts(driver().memory.find_allocated(each.address).get()));
   }
@@ -28,12 +30,18 @@ bool same_size(const fill_command& old, const fill_command& changed) {
          old.height == changed.height && (old.height == 1 || old.pitch == changed.pitch);
 }
 
+bool can_replace(const launch_command& old, const launch_command& changed) {
+  return old.attributes.cooperative == changed.attributes.cooperative &&
+         (old.kernel->info.uses_device_runtime || !changed.kernel->info.uses_device_runtime);
+}
+
 bool can_replace(const operation& old, const operation& changed) {
   if (old.type != changed.type || old.where != changed.where) return false;
   if (old.type == CU_GRAPH_NODE_TYPE_MEMSET &&
       !same_size(std::get<fill_command>(*old.what), std::get<fill_command>(*changed.what))) {
     return false;
   }
+  if (old.launched && !can_replace(old.launch(), changed.launch())) return false;
   const auto same_node = [](const graph_node& before, const graph_node& now) {
     return before.after == now.after && can_replace(*before.does, *now.does);
   };
@@ -155,7 +163,15 @@ void graph_exec::update(CUgraphNode node, operation changed) {
   const node_place& place = *driver().graph_nodes.at(node);
   require(place.parent == source_ && place.index < first_step_.size());
   std::size_t step = first_step_[place.index];
-  require(can_replace(*plan_->steps[step], changed));
+  const operation& old = *plan_->steps[step];
+  if (old.launched && changed.launched) {
+    // A kernel's new parameters say nothing of attributes, so the node keeps its own.
+    auto& what = std::get<launch_command>(*changed.what);
+    what.attributes = old.launch().attributes;
+    require(can_replace(old.launch(), what));
+    apply_attributes(*changed.launched, what, missing_cluster::refused);
+  }
+  require(can_replace(old, changed));
   check_runnable(changed, *owner_);
   flattener flat;
   flat.add(std::make_shared<operation>(std::move(changed)));

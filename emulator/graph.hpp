@@ -44,6 +44,9 @@ struct operation {
   std::shared_ptr<const function> launched;
   std::vector<binding> operands;
   std::vector<graph_node> children;
+
+  /// Only for a kernel node.
+  [[nodiscard]] const launch_command& launch() const { return std::get<launch_command>(*what); }
 };
 
 operation make_operation(launch_command what, std::shared_ptr<const function> launched);

@@ -1,5 +1,6 @@
 #include "emulator/image.hpp"
 
+#include <charconv>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -13,6 +14,11 @@ namespace {
 
 constexpr std::string_view elf_magic = "\177ELF";
 constexpr std::string_view fatbin_magic = "\x50\xed\x55\xba";
+
+// A linked image is one text, so that it needs no size: the magic, a mark for the device runtime,
+// then each file's name and PTX as "length:bytes", then the end mark.
+constexpr std::string_view link_magic = "\177gantry link";
+constexpr char link_end = '.';
 
 // NVIDIA does not document a fatbin's layout. These are the fields as nvcc writes them.
 struct fatbin_header {
@@ -80,6 +86,18 @@ std::string_view best_entry(std::string_view fatbin) {
   return best->body;
 }
 
+/// Takes "length:bytes" from the front of `bytes`.
+std::string take_counted(std::string_view& bytes) {
+  std::size_t length = 0;
+  const auto [end, error] = std::from_chars(bytes.begin(), bytes.end(), length);
+  bytes.remove_prefix(end - bytes.begin());
+  if (error != std::errc{} || length >= bytes.size() || bytes.front() != ':')
+    throw refusal{CUDA_ERROR_INVALID_IMAGE, "the linked image is cut short or damaged"};
+  std::string taken{bytes.substr(1, length)};
+  bytes.remove_prefix(1 + length);
+  return taken;
+}
+
 }  // namespace
 
 std::string_view measure_image(const void* image) {
@@ -98,6 +116,51 @@ std::string_view ptx_of(std::string_view image) {
   }
   const std::string_view text = image.starts_with(fatbin_magic) ? best_entry(image) : image;
   return text.substr(0, text.find('\0'));
+}
+
+bool is_fatbin(std::string_view image) {
+  return image.starts_with(fatbin_magic);
+}
+
+std::string pack(const program_text& text) {
+  std::string image{link_magic};
+  image += text.has_device_runtime ? '+' : '-';
+  for (const program_text::file& each : text.files) {
+    for (const std::string* part : {&each.name, &each.ptx})
+      image.append(std::to_string(part->size())).append(":").append(*part);
+  }
+  return image + link_end + '\0';
+}
+
+program_text unpack(std::string_view image) {
+  if (!image.starts_with(link_magic) || image == link_magic)
+    return {.files = {{.ptx = std::string{ptx_of(image)}}}};
+  program_text text{.has_device_runtime = image[link_magic.size()] == '+'};
+  image.remove_prefix(link_magic.size() + 1);
+  while (!image.starts_with(link_end))
+    text.files.push_back({take_counted(image), take_counted(image)});
+  return text;
+}
+
+void check_is_device_runtime(std::string_view archive) {
+  constexpr std::string_view magic = "!<arch>\n";
+  // Each member has a header of 60 bytes, with its size in decimal at 48, and is padded to 2.
+  constexpr std::size_t header_bytes = 60;
+  if (!archive.starts_with(magic)) throw refusal{CUDA_ERROR_INVALID_IMAGE, "this is no archive"};
+  for (std::size_t at = magic.size(); at < archive.size();) {
+    const std::string_view member = archive.substr(at);
+    std::size_t size = 0;
+    if (member.size() < header_bytes ||
+        std::from_chars(&member[48], &member[58], size).ec != std::errc{} ||
+        size > member.size() - header_bytes) {
+      throw refusal{CUDA_ERROR_INVALID_IMAGE, "the archive is cut short or damaged"};
+    }
+    const std::string_view body = member.substr(header_bytes, size);
+    if (body.starts_with(elf_magic) && body.find("__CNPRT_VERSION_NUMBER__") != std::string::npos)
+      return;
+    at += header_bytes + size + size % 2;
+  }
+  throw refusal{CUDA_ERROR_NO_BINARY_FOR_GPU, "the emulator links no library but libcudadevrt.a"};
 }
 
 }  // namespace gantry::emulator

@@ -22,11 +22,21 @@ inline constexpr std::uint32_t opt_in_shared_bytes = 227 * 1024;
 inline constexpr std::uint32_t parameter_bytes = 32'764;
 inline constexpr int pitch_bytes = 0x7fff'ffff;
 
+/// Few, so that a grid sized to fill the device is quick to emulate.
+inline constexpr std::uint32_t multiprocessors = 4;
+inline constexpr std::uint32_t blocks_per_multiprocessor = 32;
+inline constexpr std::uint32_t threads_per_multiprocessor = 2048;
+inline constexpr std::uint32_t shared_bytes_per_multiprocessor = 228 * 1024;
+inline constexpr std::uint32_t reserved_shared_bytes = 1024;  ///< For each block.
+inline constexpr std::uint32_t cluster_blocks = 8;
+inline constexpr std::uint32_t large_cluster_blocks = 16;  ///< By opt-in.
+
 inline constexpr int least_priority = 0;
 inline constexpr int greatest_priority = -5;
 
 /// Commands in one stream, past which a submission blocks.
 inline constexpr std::size_t queued_commands = 1024;
 inline constexpr std::size_t devices = 64;
+inline constexpr std::size_t host_threads = 1024;
 
 }  // namespace gantry::emulator::limits

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstring>
+#include <deque>
 #include <string>
 
 #include "emulator/driver.hpp"
@@ -90,13 +91,19 @@ region allocate_variable(loaded_module& made, std::uint64_t size) {
 }
 
 /// Gives the architecture that the PTX was written for.
-int compile(loaded_module& made, std::string_view text) {
+int decode(loaded_module& made, const program_text& text) {
   const unlocked scope;
-  const ptx::unit unit = parse_checked(text);
+  std::deque<ptx::unit> units;
+  std::vector<program_part> parts;
+  int architecture = 0;
+  for (const program_text::file& each : text.files) {
+    parts.push_back({&units.emplace_back(parse_checked(each.ptx)), each.name});
+    architecture = std::max(architecture, architecture_of(units.back().target));
+  }
   try {
     // Every device address is aligned to a megabyte, which serves any variable.
     made.program = std::make_shared<loaded_program>(
-        unit, [&](std::uint64_t size, std::uint64_t /*alignment*/) {
+        parts, text.has_device_runtime, [&](std::uint64_t size, std::uint64_t /*alignment*/) {
           return allocate_variable(made, size);
         });
   } catch (const load_error& error) {
@@ -107,29 +114,55 @@ int compile(loaded_module& made, std::string_view text) {
                 limits::shared_bytes);
     check_limit(kernel.info, "parameters", kernel.info.parameter_bytes, limits::parameter_bytes);
   }
-  return architecture_of(unit.target);
+  return architecture;
 }
 
 void free_variables(const loaded_module& ended) {
   for (const auto& variable : ended.variables) driver().memory.free(variable);
 }
 
+/// The same, but a failure leaves no variable behind.
+int compile(loaded_module& made, const program_text& text) {
+  try {
+    return decode(made, text);
+  } catch (...) {
+    free_variables(made);
+    throw;
+  }
+}
+
 }  // namespace
 
-std::uint32_t function::max_threads() const {
-  return std::clamp(kernel->info.max_threads.value_or(limits::threads_per_block), 1U,
+std::uint32_t max_threads_of(const kernel_info& info) {
+  return std::clamp(info.max_threads.value_or(limits::threads_per_block), 1U,
                     limits::threads_per_block);
 }
 
-CUmodule load_module(const std::shared_ptr<context>& owner, std::string_view ptx_text) {
-  const auto made = std::make_shared<loaded_module>(loaded_module{.owner = owner});
-  int architecture = 0;
+// The count is an estimate, so it yields to the block size rather than limit it.
+std::uint32_t function::registers() const {
+  return std::min(kernel->info.registers, limits::registers_per_block / max_threads());
+}
+
+void check_ptx(std::string_view text) {
+  const unlocked scope;
+  parse_checked(text);
+}
+
+void check_links(const std::shared_ptr<context>& owner, const program_text& text) {
+  loaded_module trial{.owner = owner};
   try {
-    architecture = compile(*made, ptx_text);
-  } catch (...) {
-    free_variables(*made);
+    compile(trial, text);
+  } catch (const refusal& refused) {
+    // cuda.h gives a failed link no code of its own, and users of the driver report this one.
+    if (refused.code() == CUDA_ERROR_INVALID_PTX) throw refusal{CUDA_ERROR_UNKNOWN, refused.what()};
     throw;
   }
+  free_variables(trial);
+}
+
+CUmodule load_module(const std::shared_ptr<context>& owner, const program_text& text) {
+  const auto made = std::make_shared<loaded_module>(loaded_module{.owner = owner});
+  const int architecture = compile(*made, text);
   const CUmodule handle = driver().modules.add(made);
   for (const loaded_kernel& kernel : made->program->kernels()) {
     made->functions.push_back(driver().functions.add(std::make_shared<function>(
@@ -137,7 +170,8 @@ CUmodule load_module(const std::shared_ptr<context>& owner, std::string_view ptx
                  .parent = handle,
                  .kernel = {made->program, &kernel},
                  .max_dynamic_shared_bytes = limits::shared_bytes - kernel.info.static_shared_bytes,
-                 .ptx_architecture = architecture})));
+                 .ptx_architecture = architecture,
+                 .required_cluster = kernel.info.required_cluster.value_or(no_cluster)})));
   }
   return handle;
 }

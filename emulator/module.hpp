@@ -8,11 +8,17 @@
 #include <vector>
 
 #include "emulator/engine/engine.hpp"
+#include "emulator/image.hpp"
 #include "emulator/memory.hpp"
 
 namespace gantry::emulator {
 
 class context;
+
+/// How the driver's calls say that there is none.
+inline constexpr extent no_cluster{0, 0, 0};
+
+std::uint32_t max_threads_of(const kernel_info& info);
 
 struct function {
   std::shared_ptr<context> owner;
@@ -21,9 +27,13 @@ struct function {
   std::uint32_t max_dynamic_shared_bytes = 0;
   int shared_carveout = CU_SHAREDMEM_CARVEOUT_DEFAULT;
   int ptx_architecture = 0;
+  extent required_cluster = no_cluster;
+  bool allows_large_clusters = false;
+  int cluster_policy = CU_CLUSTER_SCHEDULING_POLICY_DEFAULT;
   ticket unloaded_at = ticket::never;  ///< A graph may still hold the function then.
 
-  [[nodiscard]] std::uint32_t max_threads() const;
+  [[nodiscard]] std::uint32_t max_threads() const { return max_threads_of(kernel->info); }
+  [[nodiscard]] std::uint32_t registers() const;
 };
 
 struct loaded_module {
@@ -34,7 +44,12 @@ struct loaded_module {
 };
 
 /// Lets go of the lock while it parses. A refusal's reason is the text for the error log.
-CUmodule load_module(const std::shared_ptr<context>& owner, std::string_view ptx_text);
+CUmodule load_module(const std::shared_ptr<context>& owner, const program_text& text);
+
+/// These refuse what `load_module` would, in one file and then across files, and load nothing.
+/// They let go of the lock too.
+void check_ptx(std::string_view text);
+void check_links(const std::shared_ptr<context>& owner, const program_text& text);
 
 /// The handles die at once. The variables are freed when the context's work has ended.
 void unload_module(CUmodule handle);

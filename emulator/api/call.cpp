@@ -118,7 +118,8 @@ CUresult cuEmulatorGetLiveHandles(CUemulatorLiveHandles* handles) {
                                .modules = state.modules.size(),
                                .pools = state.pools.size() - state.devices.size(),
                                .graphs = state.graphs.size(),
-                               .graph_execs = state.graph_execs.size()};
+                               .graph_execs = state.graph_execs.size(),
+                               .links = state.links.size()};
     for (const auto& [base, each] : state.memory.allocated()) {
       if (each->kind == memory_kind::pinned) {
         ++live.pinned_allocations;
@@ -137,4 +138,15 @@ CUresult cuEmulatorSetSeed(std::uint64_t seed) {
     driver().seed = seed;
     driver().seed_was_set = true;
   });
+}
+
+CUresult cuEmulatorGetDeviceLaunches(CUemulatorDeviceLaunches* launches) {
+  return under_lock([&] {
+    const launch_tally& tally = driver().device_launches;
+    required(launches) = {tally.launched, tally.refused, tally.peak_pending};
+  });
+}
+
+CUresult cuEmulatorResetPendingPeak() {
+  return under_lock([] { driver().device_launches.peak_pending = 0; });
 }

@@ -32,6 +32,27 @@ std::shared_ptr<context> given_or_current(CUcontext handle) {
   return handle ? driver().contexts.at(handle) : current_context();
 }
 
+std::size_t& stored_limit(context& owner, CUlimit limit) {
+  switch (limit) {
+    case CU_LIMIT_STACK_SIZE: return owner.stack_bytes;
+    case CU_LIMIT_PRINTF_FIFO_SIZE: return owner.printf_bytes;
+    case CU_LIMIT_MALLOC_HEAP_SIZE: return owner.heap_bytes;
+    default: refuse(limit < CU_LIMIT_MAX ? CUDA_ERROR_UNSUPPORTED_LIMIT : CUDA_ERROR_INVALID_VALUE);
+  }
+}
+
+/// The driver has to replace the pool's memory, so this takes it to wait as a free would.
+void resize_launch_pool(context& owner, std::size_t launches) {
+  launches = std::max<std::size_t>(launches, 1);
+  if (launches == owner.pending_launches.capacity()) return;
+  check_not_capturing(owner);
+  check_unsafe_call();
+  require(launches <= owner.home.free_bytes / max_child_parameter_bytes, CUDA_ERROR_OUT_OF_MEMORY);
+  owner.drain();
+  owner.require_healthy();
+  owner.pending_launches.resize(launches);
+}
+
 }  // namespace
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice ordinal) {
@@ -174,6 +195,26 @@ CUresult cuCtxGetStreamPriorityRange(int* least, int* greatest) {
     healthy_context();
     if (least) *least = limits::least_priority;
     if (greatest) *greatest = limits::greatest_priority;
+  });
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, std::size_t value) {
+  return call("cuCtxSetLimit", [&] {
+    const auto current = healthy_context();
+    if (limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT) {
+      resize_launch_pool(*current, value);
+    } else {
+      stored_limit(*current, limit) = value;
+    }
+  });
+}
+
+CUresult cuCtxGetLimit(std::size_t* value, CUlimit limit) {
+  return call("cuCtxGetLimit", [&] {
+    const auto current = healthy_context();
+    required(value) = limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT
+                          ? current->pending_launches.capacity()
+                          : stored_limit(*current, limit);
   });
 }
 

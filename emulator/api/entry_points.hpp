@@ -48,6 +48,8 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int 
   X(cuCtxSynchronize, 2000, cuCtxSynchronize)                                      \
   X(cuCtxSynchronize, 13000, cuCtxSynchronize_v2)                                  \
   X(cuCtxGetStreamPriorityRange, 5050, cuCtxGetStreamPriorityRange)                \
+  X(cuCtxSetLimit, 3010, cuCtxSetLimit)                                            \
+  X(cuCtxGetLimit, 3010, cuCtxGetLimit)                                            \
   X(cuCtxEnablePeerAccess, 4000, cuCtxEnablePeerAccess)                            \
   X(cuCtxDisablePeerAccess, 4000, cuCtxDisablePeerAccess)                          \
   X(cuMemAlloc, 3020, cuMemAlloc_v2)                                               \
@@ -126,6 +128,11 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int 
   X(cuModuleGetFunctionCount, 12040, cuModuleGetFunctionCount)                     \
   X(cuModuleEnumerateFunctions, 12040, cuModuleEnumerateFunctions)                 \
   X(cuModuleGetLoadingMode, 11070, cuModuleGetLoadingMode)                         \
+  X(cuLinkCreate, 6050, cuLinkCreate_v2)                                           \
+  X(cuLinkAddData, 6050, cuLinkAddData_v2)                                         \
+  X(cuLinkAddFile, 6050, cuLinkAddFile_v2)                                         \
+  X(cuLinkComplete, 5050, cuLinkComplete)                                          \
+  X(cuLinkDestroy, 5050, cuLinkDestroy)                                            \
   X(cuFuncGetName, 12030, cuFuncGetName)                                           \
   X(cuFuncGetModule, 11000, cuFuncGetModule)                                       \
   X(cuFuncGetParamInfo, 12040, cuFuncGetParamInfo)                                 \
@@ -134,6 +141,13 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int 
   X(cuFuncGetAttribute, 2020, cuFuncGetAttribute)                                  \
   X(cuFuncSetAttribute, 9000, cuFuncSetAttribute)                                  \
   X(cuLaunchKernel, 4000, cuLaunchKernel)                                          \
+  X(cuLaunchKernelEx, 11060, cuLaunchKernelEx)                                     \
+  X(cuLaunchCooperativeKernel, 9000, cuLaunchCooperativeKernel)                    \
+  X(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050,                             \
+    cuOccupancyMaxActiveBlocksPerMultiprocessor)                                   \
+  X(cuOccupancyMaxPotentialBlockSize, 6050, cuOccupancyMaxPotentialBlockSize)      \
+  X(cuOccupancyMaxActiveClusters, 11070, cuOccupancyMaxActiveClusters)             \
+  X(cuOccupancyMaxPotentialClusterSize, 11070, cuOccupancyMaxPotentialClusterSize) \
   X(cuGraphCreate, 10000, cuGraphCreate)                                           \
   X(cuGraphDestroy, 10000, cuGraphDestroy)                                         \
   X(cuGraphAddKernelNode, 12000, cuGraphAddKernelNode_v2)                          \
@@ -141,6 +155,8 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int 
   X(cuGraphAddMemsetNode, 10000, cuGraphAddMemsetNode)                             \
   X(cuGraphAddEmptyNode, 10000, cuGraphAddEmptyNode)                               \
   X(cuGraphAddChildGraphNode, 10000, cuGraphAddChildGraphNode)                     \
+  X(cuGraphKernelNodeSetAttribute, 11000, cuGraphKernelNodeSetAttribute)           \
+  X(cuGraphKernelNodeGetAttribute, 11000, cuGraphKernelNodeGetAttribute)           \
   X(cuGraphGetNodes, 10000, cuGraphGetNodes)                                       \
   X(cuGraphNodeGetType, 10000, cuGraphNodeGetType)                                 \
   X(cuGraphInstantiateWithFlags, 11040, cuGraphInstantiateWithFlags)               \

@@ -4,6 +4,7 @@
 #include "emulator/api/call.hpp"
 #include "emulator/api/operations.hpp"
 #include "emulator/driver.hpp"
+#include "emulator/residency.hpp"
 
 using namespace gantry::emulator;
 
@@ -33,6 +34,13 @@ void update(CUgraphExec handle, CUgraphNode node, operation changed) {
   graph_exec& updated = *driver().graph_execs.at(handle);
   updated.owner().require_healthy();
   updated.update(node, std::move(changed));
+}
+
+graph_node& kernel_node(CUgraphNode handle) {
+  const node_place& place = *driver().graph_nodes.at(handle);
+  graph_node& found = driver().graphs.at(place.parent)->nodes[place.index];
+  require(found.does->type == CU_GRAPH_NODE_TYPE_KERNEL);
+  return found;
 }
 
 void check_instantiation_flags(unsigned long long flags) {
@@ -91,6 +99,32 @@ CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph parent,
   return call("cuGraphAddChildGraphNode", [&] {
     require(child != parent);
     add(node, parent, dependencies, count, child_operation(child));
+  });
+}
+
+CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID name,
+                                       const CUkernelNodeAttrValue* value) {
+  return call("cuGraphKernelNodeSetAttribute", [&] {
+    graph_node& node = kernel_node(handle);
+    launch_command what = node.does->launch();
+    set_attribute(what.attributes, name, required(value));
+    apply_attributes(*node.does->launched, what, missing_cluster::allowed);
+    node.does = std::make_shared<operation>(make_operation(std::move(what), node.does->launched));
+  });
+}
+
+CUresult cuGraphKernelNodeGetAttribute(CUgraphNode handle, CUkernelNodeAttrID name,
+                                       CUkernelNodeAttrValue* value) {
+  return call("cuGraphKernelNodeGetAttribute", [&] {
+    const launch_attributes& kept = kernel_node(handle).does->launch().attributes;
+    const extent cluster = kept.cluster.value_or(no_cluster);
+    if (name == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      required(value).cooperative = kept.cooperative;
+    } else if (name == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+      required(value).clusterDim = {cluster.x, cluster.y, cluster.z};
+    } else {
+      refuse_unsupported("reading a node's hints");
+    }
   });
 }
 

@@ -1,10 +1,11 @@
-#include <algorithm>
 #include <cstring>
+#include <span>
 
 #include "emulator/api/call.hpp"
 #include "emulator/api/operations.hpp"
 #include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
+#include "emulator/residency.hpp"
 
 using namespace gantry::emulator;
 
@@ -22,28 +23,57 @@ int attribute_of(const function& asked, CUfunction_attribute attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return as_int(asked.max_threads());
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return as_int(info.static_shared_bytes);
     case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return as_int(info.local_bytes);
-    // The count is an estimate, so it yields to the block size rather than limit it.
-    case CU_FUNC_ATTRIBUTE_NUM_REGS:
-      return as_int(std::min(info.registers, limits::registers_per_block / asked.max_threads()));
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return as_int(asked.registers());
     case CU_FUNC_ATTRIBUTE_PTX_VERSION: return asked.ptx_architecture;
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION: return limits::architecture;
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return as_int(asked.max_dynamic_shared_bytes);
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return asked.shared_carveout;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: return info.needs_cluster;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH: return as_int(asked.required_cluster.x);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT: return as_int(asked.required_cluster.y);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: return as_int(asked.required_cluster.z);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: return asked.allows_large_clusters;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: return asked.cluster_policy;
     default: require(attribute < CU_FUNC_ATTRIBUTE_MAX); return 0;
   }
 }
 
-bool fits(extent size, extent limit) {
-  return size.x != 0 && size.y != 0 && size.z != 0 && size.x <= limit.x && size.y <= limit.y &&
-         size.z <= limit.z;
+void set_cluster_side(function& changed, std::uint32_t& side, int value) {
+  require(!changed.kernel->info.required_cluster, CUDA_ERROR_NOT_PERMITTED);
+  require(value >= 0);
+  side = value;
 }
 
-void check_shape(const function& launched, extent grid, extent block, unsigned shared_bytes) {
-  require(fits(grid, limits::grid) && fits(block, limits::block));
-  require(block.x * block.y * block.z <= launched.max_threads());
-  require(launched.kernel->info.required_block.value_or(block) == block);
-  require(shared_bytes <= launched.max_dynamic_shared_bytes);
+void set_function_attribute(function& changed, CUfunction_attribute attribute, int value) {
+  extent& cluster = changed.required_cluster;
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      require(value >= 0 &&
+              std::cmp_less_equal(
+                  value, limits::opt_in_shared_bytes - changed.kernel->info.static_shared_bytes));
+      changed.max_dynamic_shared_bytes = value;
+      return;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
+      changed.shared_carveout = value;
+      return;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+      return set_cluster_side(changed, cluster.x, value);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+      return set_cluster_side(changed, cluster.y, value);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+      return set_cluster_side(changed, cluster.z, value);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      require(value == 0 || value == 1);
+      changed.allows_large_clusters = value == 1;
+      return;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      require(value >= 0 && value <= CU_CLUSTER_SCHEDULING_POLICY_LOAD_BALANCING);
+      changed.cluster_policy = value;
+      return;
+    default: refuse(CUDA_ERROR_INVALID_VALUE);
+  }
 }
 
 std::vector<std::byte> gather_parameters(const kernel_info& info, void** pointers) {
@@ -80,17 +110,67 @@ launch_command make_launch(const function& launched, extent grid, extent block,
           extra ? unpack_parameters(info, extra) : gather_parameters(info, pointers)};
 }
 
+void submit_launch(const CUlaunchConfig& config, CUfunction handle, void** pointers, void** extra) {
+  const auto current = current_context();
+  const submission to{config.hStream};
+  const auto& launched = driver().functions.at(handle);
+  require(launched->owner == current && &to.in->owner() == current.get(),
+          CUDA_ERROR_INVALID_HANDLE);
+  launch_command what = make_launch(*launched, {config.gridDimX, config.gridDimY, config.gridDimZ},
+                                    {config.blockDimX, config.blockDimY, config.blockDimZ},
+                                    config.sharedMemBytes, pointers, extra);
+  what.attributes = attributes_of(config);
+  apply_attributes(*launched, what, missing_cluster::refused);
+  if (to.capturing) {
+    to.capturing->add(*to.in, make_operation(std::move(what), launched));
+  } else {
+    what.seed = driver().seed;
+    to.in->submit(std::move(what));
+  }
+}
+
 }  // namespace
+
+void gantry::emulator::set_attribute(launch_attributes& changed, CUlaunchAttributeID name,
+                                     const CUlaunchAttributeValue& value) {
+  switch (name) {
+    case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: changed.cooperative = value.cooperative != 0; return;
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+      changed.cluster = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+      if (changed.cluster == no_cluster) changed.cluster.reset();
+      return;
+    case CU_LAUNCH_ATTRIBUTE_IGNORE:
+    case CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW:
+    case CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return;
+    default:
+      require(name <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING &&
+              name != CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY);
+      refuse_unsupported(("launch attribute " + std::to_string(name)).c_str());
+  }
+}
+
+launch_attributes gantry::emulator::attributes_of(const CUlaunchConfig& config) {
+  require(config.attrs || config.numAttrs == 0);
+  launch_attributes gathered;
+  for (const CUlaunchAttribute& each : std::span{config.attrs, config.numAttrs})
+    set_attribute(gathered, each.id, each.value);
+  return gathered;
+}
 
 operation gantry::emulator::kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given) {
   healthy_context();
   // With no `func` the driver would turn to `kern`, which no call here gives out.
   require(given.func != nullptr);
   const auto& launched = driver().functions.at(given.func);
-  return make_operation(make_launch(*launched, {given.gridDimX, given.gridDimY, given.gridDimZ},
+  launch_command what = make_launch(*launched, {given.gridDimX, given.gridDimY, given.gridDimZ},
                                     {given.blockDimX, given.blockDimY, given.blockDimZ},
-                                    given.sharedMemBytes, given.kernelParams, given.extra),
-                        launched);
+                                    given.sharedMemBytes, given.kernelParams, given.extra);
+  apply_attributes(*launched, what, missing_cluster::allowed);
+  return make_operation(std::move(what), launched);
 }
 
 CUresult cuFuncGetName(const char** name, CUfunction handle) {
@@ -130,35 +210,34 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
 }
 
 CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute attribute, int value) {
-  return call("cuFuncSetAttribute", [&] {
-    function& changed = usable_function(handle);
-    if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) {
-      const auto room = limits::opt_in_shared_bytes - changed.kernel->info.static_shared_bytes;
-      require(value >= 0 && std::cmp_less_equal(value, room));
-      changed.max_dynamic_shared_bytes = value;
-    } else {
-      require(attribute == CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
-      require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED);
-      changed.shared_carveout = value;
-    }
-  });
+  return call("cuFuncSetAttribute",
+              [&] { set_function_attribute(usable_function(handle), attribute, value); });
 }
 
 CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream_handle, void** pointers, void** extra) {
   return call("cuLaunchKernel", [&] {
-    const auto current = current_context();
-    const submission to{stream_handle};
-    const auto& launched = driver().functions.at(handle);
-    require(launched->owner == current && &to.in->owner() == current.get(),
-            CUDA_ERROR_INVALID_HANDLE);
-    launch_command what = make_launch(*launched, {grid_x, grid_y, grid_z},
-                                      {block_x, block_y, block_z}, shared_bytes, pointers, extra);
-    if (to.capturing) {
-      to.capturing->add(*to.in, make_operation(std::move(what), launched));
-    } else {
-      to.in->submit(std::move(what));
-    }
+    submit_launch({grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream_handle},
+                  handle, pointers, extra);
+  });
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction handle, void** pointers,
+                          void** extra) {
+  return call("cuLaunchKernelEx",
+              [&] { submit_launch(required(config), handle, pointers, extra); });
+}
+
+CUresult cuLaunchCooperativeKernel(CUfunction handle, unsigned grid_x, unsigned grid_y,
+                                   unsigned grid_z, unsigned block_x, unsigned block_y,
+                                   unsigned block_z, unsigned shared_bytes, CUstream stream_handle,
+                                   void** pointers) {
+  return call("cuLaunchCooperativeKernel", [&] {
+    CUlaunchAttribute cooperative{.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE};
+    cooperative.value.cooperative = 1;
+    submit_launch({grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream_handle,
+                   &cooperative, 1},
+                  handle, pointers, nullptr);
   });
 }

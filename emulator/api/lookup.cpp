@@ -40,9 +40,10 @@ std::span<const entry_point> entry_points() {
 #define GANTRY_ENTRY(name, version, symbol) make_entry_point<symbol>(#name, version),
 #define GANTRY_CONTROL(name) make_entry_point<name>(#name, 0)
   static const entry_point table[] = {
-      GANTRY_CONTROL(cuEmulatorGetVersion),      GANTRY_CONTROL(cuEmulatorFailCall),
-      GANTRY_CONTROL(cuEmulatorGetFailedCall),   GANTRY_CONTROL(cuEmulatorGetCallCount),
-      GANTRY_CONTROL(cuEmulatorGetLiveHandles),  GANTRY_CONTROL(cuEmulatorSetSeed),
+      GANTRY_CONTROL(cuEmulatorGetVersion),        GANTRY_CONTROL(cuEmulatorFailCall),
+      GANTRY_CONTROL(cuEmulatorGetFailedCall),     GANTRY_CONTROL(cuEmulatorGetCallCount),
+      GANTRY_CONTROL(cuEmulatorGetLiveHandles),    GANTRY_CONTROL(cuEmulatorSetSeed),
+      GANTRY_CONTROL(cuEmulatorGetDeviceLaunches), GANTRY_CONTROL(cuEmulatorResetPendingPeak),
       GANTRY_EMULATOR_ENTRY_POINTS(GANTRY_ENTRY)};
 #undef GANTRY_CONTROL
 #undef GANTRY_ENTRY

@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <cstdio>
-#include <cstring>
-#include <span>
 
 #include "emulator/api/call.hpp"
+#include "emulator/api/jit.hpp"
 #include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
 #include "emulator/image.hpp"
@@ -12,87 +10,15 @@ using namespace gantry::emulator;
 
 namespace {
 
-/// The options of one load. Those that only tune compiled code mean nothing here.
-class jit_options {
- public:
-  jit_options() = default;
-
-  jit_options(unsigned count, const CUjit_option* names, void** values)
-      : names_{names, count}, values_{values} {
-    require(count == 0 || (names && values));
-    for (const CUjit_option name : names_) require(name < CU_JIT_NUM_OPTIONS);
-  }
-
-  void report(std::string_view errors, std::chrono::duration<float, std::milli> elapsed) const {
-    write_log(CU_JIT_INFO_LOG_BUFFER, CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, "");
-    write_log(CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, errors);
-    if (void** const slot = find(CU_JIT_WALL_TIME)) {
-      const float milliseconds = elapsed.count();
-      std::memcpy(slot, &milliseconds, sizeof milliseconds);
-    }
-  }
-
-  [[nodiscard]] bool has_error_log() const { return find(CU_JIT_ERROR_LOG_BUFFER) != nullptr; }
-
- private:
-  [[nodiscard]] void** find(CUjit_option name) const {
-    const auto found = std::ranges::find(names_, name);
-    return found == names_.end() ? nullptr : values_ + (found - names_.begin());
-  }
-
-  void write_log(CUjit_option buffer_name, CUjit_option size_name, std::string_view text) const {
-    void** const buffer = find(buffer_name);
-    void** const size = find(size_name);
-    if (!buffer || !*buffer || !size) return;
-    const auto capacity = static_cast<unsigned>(reinterpret_cast<std::uintptr_t>(*size));
-    if (capacity == 0) return;
-    auto* const log = static_cast<char*>(*buffer);
-    const std::size_t length = text.copy(log, capacity - 1);
-    log[length] = '\0';
-    *size = reinterpret_cast<void*>(length);
-  }
-
-  std::span<const CUjit_option> names_;
-  void** values_ = nullptr;
-};
-
-void load(CUmodule* handle, std::string_view image, const jit_options& options = {}) {
+void load(CUmodule* handle, std::string_view image, jit_options options = {}) {
   const auto current = healthy_context();
   require(handle != nullptr);
-  const auto start = std::chrono::steady_clock::now();
-  try {
-    *handle = load_module(current, ptx_of(image));
-    options.report("", std::chrono::steady_clock::now() - start);
-  } catch (const refusal& refused) {
-    options.report(refused.what(), std::chrono::steady_clock::now() - start);
-    if (!options.has_error_log() && *refused.what() != '\0') {
-      std::fprintf(stderr, "gantry emulator: cannot load a module: %s\n", refused.what());
-    }
-    throw;
-  }
+  options.run("load a module", [&] { *handle = load_module(current, unpack(image)); });
 }
 
 std::string_view image_at(const void* image) {
   require(image != nullptr);
   return measure_image(image);
-}
-
-struct file_closer {
-  void operator()(std::FILE* file) const { std::fclose(file); }
-};
-
-std::string read_file(const char* path) {
-  require(path != nullptr);
-  const unlocked scope;
-  const std::unique_ptr<std::FILE, file_closer> file{std::fopen(path, "rb")};
-  require(file != nullptr, CUDA_ERROR_FILE_NOT_FOUND);
-  std::string bytes;
-  std::array<char, 16'384> chunk{};
-  while (!std::feof(file.get())) {
-    bytes.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
-    require(!std::ferror(file.get()), CUDA_ERROR_FILE_NOT_FOUND);
-  }
-  return bytes;
 }
 
 const loaded_module& usable_module(CUmodule handle) {

@@ -9,6 +9,11 @@
 
 namespace gantry::emulator {
 
+/// Takes in one attribute of a launch or a kernel node. Hints are accepted and dropped.
+void set_attribute(launch_attributes& changed, CUlaunchAttributeID name,
+                   const CUlaunchAttributeValue& value);
+launch_attributes attributes_of(const CUlaunchConfig& config);
+
 operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given);
 operation copy_operation(const CUDA_MEMCPY3D& given, CUcontext where);
 operation fill_operation(const CUDA_MEMSET_NODE_PARAMS& given, CUcontext where);

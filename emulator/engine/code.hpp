@@ -24,13 +24,18 @@ struct operation;
 inline constexpr u64 shared_window = 0x4000'0000'0000'0000;
 inline constexpr u64 local_window = 0x5000'0000'0000'0000;
 inline constexpr u64 param_window = 0x6000'0000'0000'0000;
-inline constexpr u64 function_window = 0x7000'0000'0000'0000;  ///< Plus the function's index.
+inline constexpr u64 workspace_window = 0x6800'0000'0000'0000;  ///< Of a cooperative grid.
+inline constexpr u64 buffer_window = 0x6900'0000'0000'0000;     ///< The parameters of children.
+inline constexpr u64 function_window = 0x7000'0000'0000'0000;   ///< Plus the function's index.
 inline constexpr u64 window_bytes = u64{1} << 32;
+
+/// A shared address with `(rank + 1) * cluster_stride` added is in that block of the cluster.
+inline constexpr u64 cluster_stride = u64{1} << 24;
 
 inline constexpr u32 max_local_bytes = 512 * 1024;
 
 /// Constant memory is global memory. A device function's parameters are local memory.
-enum class memory_space : u8 { generic, global, shared, local, param };
+enum class memory_space : u8 { generic, global, shared, local, param, cluster };
 
 /// A register of a function. Every function has the first three.
 enum class slot : u32 { zero, stack_base, return_address, first_free };
@@ -91,6 +96,8 @@ struct call_layout {
 struct function_code {
   std::string name;
   bool is_kernel = false;
+  bool uses_device_runtime = false;
+  u32 kernel_index = 0;  ///< If it is a kernel, among those of its program.
   std::vector<operation> operations;
   std::vector<u32> labels;  ///< Indices of operations.
   std::vector<slot_info> slots;

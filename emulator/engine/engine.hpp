@@ -15,6 +15,8 @@
 #include <string_view>
 #include <vector>
 
+#include "emulator/engine/launch_pool.hpp"
+
 namespace gantry::ptx {
 struct unit;
 }
@@ -35,16 +37,19 @@ class address_space {
  public:
   virtual ~address_space() = default;
 
-  /// The region that holds `address`. Called only on the launch's thread. The engine keeps the
+  /// The region that holds `address`. Called on any of the launch's threads. The engine keeps the
   /// answer, so the region must stay valid until the launch ends.
   virtual std::optional<region> find(std::uint64_t address) = 0;
 };
 
-/// Well-formed PTX that cannot run here. `what()` is "line N: cause".
+/// Well-formed PTX that cannot run here. `what()` is "line N: cause", after the file's name if it
+/// has one.
 class load_error : public std::runtime_error {
  public:
   load_error(std::uint32_t line, const std::string& message)
       : std::runtime_error{"line " + std::to_string(line) + ": " + message}, line_{line} {}
+  load_error(std::string_view file, const load_error& inner)
+      : std::runtime_error{std::string{file} + ": " + inner.what()}, line_{inner.line_} {}
 
   [[nodiscard]] std::uint32_t line() const noexcept { return line_; }
 
@@ -56,6 +61,8 @@ struct extent {
   std::uint32_t x = 1;
   std::uint32_t y = 1;
   std::uint32_t z = 1;
+
+  [[nodiscard]] constexpr std::uint64_t count() const { return std::uint64_t{x} * y * z; }
 
   friend bool operator==(const extent&, const extent&) = default;
 };
@@ -70,10 +77,14 @@ struct kernel_info {
   std::vector<parameter_info> parameters;
   std::uint32_t parameter_bytes = 0;
   std::uint32_t static_shared_bytes = 0;
-  std::uint32_t local_bytes = 0;             ///< Per thread.
-  std::uint32_t registers = 0;               ///< An estimate, per thread, at most 255.
-  std::optional<std::uint32_t> max_threads;  ///< From .maxntid or .reqntid.
-  std::optional<extent> required_block;      ///< From .reqntid.
+  std::uint32_t local_bytes = 0;                    ///< Per thread.
+  std::uint32_t registers = 0;                      ///< An estimate, per thread, at most 255.
+  std::optional<std::uint32_t> max_threads;         ///< From .maxntid or .reqntid.
+  std::optional<extent> required_block;             ///< From .reqntid.
+  std::optional<extent> required_cluster;           ///< From .reqnctapercluster.
+  std::optional<std::uint32_t> max_cluster_blocks;  ///< From .maxclusterrank.
+  bool needs_cluster = false;                       ///< From .explicitcluster.
+  bool uses_device_runtime = false;
 };
 
 struct kernel_code;
@@ -85,6 +96,12 @@ struct loaded_kernel {
   const kernel_code* code = nullptr;
 };
 
+/// One of the files that are linked into a program.
+struct program_part {
+  const ptx::unit* unit = nullptr;
+  std::string_view name;
+};
+
 /// The decoded kernels and the variables of one module. Immutable, so any thread may use it.
 class loaded_program {
  public:
@@ -94,6 +111,9 @@ class loaded_program {
 
   /// Keeps no reference to either argument. Throws `load_error`, or what `allocate` throws.
   loaded_program(const ptx::unit& unit, const allocator& allocate);
+  /// Resolves each part's externals among the others, and in the device runtime if it is linked.
+  loaded_program(std::span<const program_part> parts, bool has_device_runtime,
+                 const allocator& allocate);
   loaded_program(loaded_program&&) noexcept;
   loaded_program& operator=(loaded_program&&) noexcept;
   ~loaded_program();
@@ -108,13 +128,40 @@ class loaded_program {
   std::unique_ptr<program_code> code_;
 };
 
-/// The caller has checked the shape against its limits: 1 to 1024 threads a block.
+/// The device runtime's error codes, as kernels see them.
+enum class device_error : std::uint16_t {
+  none = 0,
+  invalid_value = 1,
+  out_of_memory = 2,
+  invalid_configuration = 9,
+  pending_count_exceeded = 69,
+  invalid_device_function = 98,
+  invalid_handle = 400,
+  invalid_cluster_size = 912,
+};
+
+inline constexpr std::uint32_t max_child_parameter_bytes = 4096;
+
+/// What a kernel that uses the device runtime needs.
+struct child_rules {
+  launch_pool* pool = nullptr;
+  device_error (*check_shape)(const kernel_info& child, extent grid, extent block,
+                              std::uint32_t shared_bytes) = nullptr;
+  std::uint64_t seed = 0;  ///< Chooses among the orders that CUDA allows.
+};
+
+/// The caller has checked the shape against its limits: 1 to 1024 threads a block, and a cluster of
+/// at most 16 blocks that divides the grid.
 struct launch {
   extent grid;
   extent block;
   std::uint32_t dynamic_shared_bytes = 0;
   std::span<const std::byte> parameters;     ///< `parameter_bytes` of them.
   const std::atomic<bool>* abort = nullptr;  ///< Polled in loops and between blocks.
+  std::optional<extent> cluster;
+  bool cooperative = false;        ///< All blocks are resident together.
+  std::uint32_t host_threads = 1;  ///< The most that may run blocks, the caller's included.
+  child_rules children;
 };
 
 enum class fault_kind {
@@ -133,8 +180,9 @@ struct fault {
   std::string message;  ///< Names the kernel, the PTX line, the block and the thread.
 };
 
-/// Runs the whole grid on the calling thread, up to its first fault. Thread-safe. Throws
-/// `std::bad_alloc` if the host cannot hold one block's registers and memory.
+/// Runs the whole grid and all its descendants, up to the first fault. The calling thread alone is
+/// enough for it to end. Thread-safe. Throws `std::bad_alloc` if the host cannot hold the registers
+/// and memory of the blocks that are running.
 [[nodiscard]] std::optional<fault> run(const loaded_kernel& kernel, const launch& config,
                                        address_space& memory);
 

@@ -21,19 +21,39 @@ std::optional<extent> block_directive(const ptx::function& kernel, std::string_v
   return extent{side(0), side(1), side(2)};
 }
 
+void read_cluster_directives(const ptx::function& kernel, kernel_info& info) {
+  info.required_cluster = block_directive(kernel, "reqnctapercluster");
+  if (const auto most = block_directive(kernel, "maxclusterrank"))
+    info.max_cluster_blocks = most->x;
+  info.needs_cluster =
+      std::ranges::count(kernel.directives, "explicitcluster", &ptx::directive::name) != 0;
+}
+
+bool is_weak(ptx::linkage linkage) {
+  return linkage == ptx::linkage::weak || linkage == ptx::linkage::common;
+}
+
 class loader {
  public:
   loader(program_code& program, const loaded_program::allocator& allocate)
       : program_{program}, allocate_{allocate} {}
 
-  void load(const ptx::unit& unit) {
-    if (unit.address_size != 64) throw load_error{1, "only .address_size 64 is supported"};
-    for (const ptx::item& item : unit.items)
-      std::visit([&](const auto& entry) { declare(entry); }, item);
-    for (const ptx::variable* declared : stored_)
-      initialise(*declared, program_.variables.at(declared->name), module_);
-    for (const ptx::function* source : sources_)
-      decoded_.push_back(decode_function(*source, module_));
+  void load(std::span<const program_part> parts, bool has_device_runtime) {
+    module_.has_device_runtime = has_device_runtime;
+    for (const program_part& each : parts) files_.push_back({each});
+    for_each_file([&] { for_each_item([&](const auto& item) { offer(item); }); });
+    for_each_file([&] {
+      if (file_->part.unit->address_size != 64)
+        throw load_error{1, "only .address_size 64 is supported"};
+      for_each_item([&](const auto& item) { declare(item); });
+    });
+    for_each_file([&] {
+      import_names();
+      for (const auto& [declared, storage] : file_->variables)
+        initialise(*declared, storage, module_);
+      for (const ptx::function* source : file_->functions)
+        decoded_.push_back(decode_function(*source, module_));
+    });
     for (u32 index = 0; index < sources_.size(); ++index)
       program_.functions.push_back(std::move(decoded_[index].code));
     for (u32 index = 0; index < sources_.size(); ++index) {
@@ -42,23 +62,98 @@ class loader {
   }
 
  private:
+  struct file {
+    program_part part;
+    symbol_map names;
+    std::vector<std::pair<const ptx::variable*, region>> variables;
+    std::vector<const ptx::function*> functions;
+  };
+
+  /// The one definition of a name that all files share.
+  struct exported {
+    const file* home = nullptr;
+    bool weak = false;
+    symbol meaning{symbol_kind::external};
+  };
+
+  /// During each call, `file_` is the file and `module_` has its names.
+  template <class Visit>
+  void for_each_file(Visit visit) {
+    for (file& each : files_) {
+      file_ = &each;
+      module_.names.swap(each.names);
+      try {
+        visit();
+      } catch (const load_error& error) {
+        if (each.part.name.empty()) throw;
+        throw load_error{each.part.name, error};
+      }
+      module_.names.swap(each.names);
+    }
+  }
+
+  template <class Visit>
+  void for_each_item(Visit visit) const {
+    for (const ptx::item& item : file_->part.unit->items) std::visit(visit, item);
+  }
+
+  /// A strong definition wins, or else the first weak one.
+  void offer(const std::string& name, ptx::linkage linkage, ptx::location where) {
+    if (linkage == ptx::linkage::internal || linkage == ptx::linkage::external) return;
+    const exported offered{file_, is_weak(linkage)};
+    const auto [known, added] = exports_.emplace(name, offered);
+    if (added || offered.weak) return;
+    if (!known->second.weak) throw load_error{where.line, name + " is defined twice"};
+    known->second = offered;
+  }
+
+  void offer(const ptx::function& function) {
+    if (function.body) offer(function.name, function.linkage, function.where);
+  }
+  void offer(const ptx::variable& declared) {
+    offer(declared.name, declared.linkage, declared.where);
+  }
+  void offer(const ptx::directive& /*defines nothing for other files*/) {}
+  void offer(const ptx::section& /*debug data*/) {}
+
+  [[nodiscard]] bool is_defined_elsewhere(const std::string& name, ptx::linkage linkage) const {
+    const auto found = exports_.find(name);
+    return linkage != ptx::linkage::internal && found != exports_.end() &&
+           found->second.home != file_;
+  }
+
+  void import_names() {
+    for (auto& [name, meaning] : module_.names) {
+      if (meaning.kind != symbol_kind::external) continue;
+      if (const auto found = exports_.find(name); found != exports_.end())
+        meaning = found->second.meaning;
+    }
+  }
+
   /// A definition replaces a declaration, in either order.
   void define(const std::string& name, ptx::location where, const symbol& meaning) {
     const auto [known, added] = module_.names.emplace(name, meaning);
-    if (added || meaning.kind == symbol_kind::external) return;
-    if (known->second.kind != symbol_kind::external)
+    if (meaning.kind == symbol_kind::external) return;
+    if (!added && known->second.kind != symbol_kind::external)
       throw load_error{where.line, name + " is defined twice"};
     known->second = meaning;
+    if (const auto found = exports_.find(name);
+        found != exports_.end() && found->second.home == file_)
+      found->second.meaning = meaning;
   }
 
   void declare(const ptx::function& function) {
-    if (!function.body) return define(function.name, function.where, {symbol_kind::external});
+    if (!function.body || is_defined_elsewhere(function.name, function.linkage))
+      return define(function.name, function.where, {symbol_kind::external});
     define(function.name, function.where, {symbol_kind::function, sources_.size()});
     sources_.push_back(&function);
+    file_->functions.push_back(&function);
   }
 
   void declare(const ptx::variable& declared) {
     using ptx::state_space;
+    if (is_defined_elsewhere(declared.name, declared.linkage))
+      return define(declared.name, declared.where, {symbol_kind::external});
     if (declared.space == state_space::shared)
       return define(declared.name, declared.where, module_.add_shared(declared));
     if (declared.linkage == ptx::linkage::external)
@@ -71,8 +166,10 @@ class loader {
     region storage = allocate_(std::max<u64>(declared.size(), 1), declared.alignment());
     storage.size = declared.size();
     define(declared.name, declared.where, {symbol_kind::global, storage.base, &declared});
+    // The host finds the shared name, if some file also has a private one like it.
+    if (declared.linkage != ptx::linkage::internal) program_.variables.erase(declared.name);
     program_.variables.emplace(declared.name, storage);
-    stored_.push_back(&declared);
+    file_->variables.emplace_back(&declared, storage);
   }
 
   void declare(const ptx::directive& directive) {
@@ -140,11 +237,13 @@ class loader {
       shared.insert(decoded_[reached].shared_variables.begin(),
                     decoded_[reached].shared_variables.end());
       info.registers = std::max(info.registers, decoded_[reached].register_estimate);
+      info.uses_device_runtime |= program_.functions[reached].uses_device_runtime;
     }
     code.callable.erase(index);
     info.static_shared_bytes = lay_out_shared(code, shared);
     info.local_bytes = code.entry->stack_bytes;
     info.required_block = block_directive(source, "reqntid");
+    read_cluster_directives(source, info);
     // ptxas spills to stay within these limits.
     u64 register_limit = 255;
     if (const auto most =
@@ -157,13 +256,16 @@ class loader {
     constexpr u32 least_registers = 8;
     info.registers =
         std::max(least_registers, std::min(info.registers, static_cast<u32>(register_limit)));
+    program_.functions[index].kernel_index = static_cast<u32>(program_.kernels.size());
     program_.kernels.push_back({std::move(info), &code});
   }
 
   program_code& program_;
   const loaded_program::allocator& allocate_;
   module_symbols module_;
-  std::vector<const ptx::variable*> stored_;
+  std::vector<file> files_;
+  file* file_ = nullptr;
+  std::unordered_map<std::string_view, exported> exports_;
   std::vector<const ptx::function*> sources_;
   std::vector<decoded_function> decoded_;
 };
@@ -171,8 +273,12 @@ class loader {
 }  // namespace
 
 loaded_program::loaded_program(const ptx::unit& unit, const allocator& allocate)
+    : loaded_program{std::array{program_part{&unit}}, false, allocate} {}
+
+loaded_program::loaded_program(std::span<const program_part> parts, bool has_device_runtime,
+                               const allocator& allocate)
     : code_{std::make_unique<program_code>()} {
-  loader{*code_, allocate}.load(unit);
+  loader{*code_, allocate}.load(parts, has_device_runtime);
 }
 
 loaded_program::loaded_program(loaded_program&&) noexcept = default;

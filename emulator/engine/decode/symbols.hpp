@@ -44,6 +44,7 @@ struct module_symbols {
   symbol_map names;
   std::vector<const ptx::variable*> shared_variables;
   std::vector<u32> address_taken;  ///< The functions that an indirect call may reach.
+  bool has_device_runtime = false;
 
   symbol add_shared(const ptx::variable& declared) {
     shared_variables.push_back(&declared);

@@ -1,0 +1,83 @@
+#include <algorithm>
+
+#include "emulator/api/call.hpp"
+#include "emulator/api/operations.hpp"
+#include "emulator/driver.hpp"
+#include "emulator/residency.hpp"
+
+using namespace gantry::emulator;
+
+namespace {
+
+/// A copy, so that it stays valid while the caller's function runs without the lock.
+function measured_function(CUfunction handle) {
+  healthy_context();
+  return *driver().functions.at(handle);
+}
+
+std::uint32_t blocks_for(const function& measured, const CUlaunchConfig& config) {
+  const extent block{config.blockDimX, config.blockDimY, config.blockDimZ};
+  check_shape(measured, {}, block, 0);
+  return blocks_per_multiprocessor(measured, block.count(), config.sharedMemBytes);
+}
+
+}  // namespace
+
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction handle, int threads,
+                                                     std::size_t shared_bytes) {
+  return call("cuOccupancyMaxActiveBlocksPerMultiprocessor", [&] {
+    const function measured = measured_function(handle);
+    require(threads > 0);
+    required(blocks) = static_cast<int>(blocks_per_multiprocessor(measured, threads, shared_bytes));
+  });
+}
+
+CUresult cuOccupancyMaxPotentialBlockSize(int* least_grid, int* best_size, CUfunction handle,
+                                          CUoccupancyB2DSize shared_bytes_for,
+                                          std::size_t shared_bytes, int size_limit) {
+  return call("cuOccupancyMaxPotentialBlockSize", [&] {
+    const function measured = measured_function(handle);
+    require(least_grid && best_size && size_limit >= 0);
+    auto size = static_cast<int>(measured.max_threads());
+    if (size_limit != 0) size = std::min(size, size_limit);
+    int best = 0;
+    int best_blocks = 0;
+    // The limit itself, then each whole number of warps below it. The larger block wins a tie.
+    for (; size > 0; size = (size - 1) / 32 * 32) {
+      if (shared_bytes_for) {
+        const unlocked scope;
+        shared_bytes = shared_bytes_for(size);
+      }
+      const auto blocks = static_cast<int>(blocks_per_multiprocessor(measured, size, shared_bytes));
+      if (blocks * size <= best_blocks * best) continue;
+      best = size;
+      best_blocks = blocks;
+    }
+    *best_size = best;
+    *least_grid = best_blocks * static_cast<int>(limits::multiprocessors);
+  });
+}
+
+CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction handle,
+                                      const CUlaunchConfig* config) {
+  return call("cuOccupancyMaxActiveClusters", [&] {
+    const function measured = measured_function(handle);
+    const auto cluster = choose_cluster(measured, attributes_of(required(config)).cluster);
+    if (!cluster) refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    const std::uint64_t blocks =
+        std::uint64_t{blocks_for(measured, *config)} * limits::multiprocessors;
+    // A GPU has more multiprocessors than a cluster has blocks, so there one always fits.
+    required(clusters) =
+        blocks == 0 ? 0 : static_cast<int>(std::max<std::uint64_t>(blocks / cluster->count(), 1));
+  });
+}
+
+CUresult cuOccupancyMaxPotentialClusterSize(int* size, CUfunction handle,
+                                            const CUlaunchConfig* config) {
+  return call("cuOccupancyMaxPotentialClusterSize", [&] {
+    const function measured = measured_function(handle);
+    const std::uint64_t own = measured.required_cluster.count();
+    const std::uint64_t most = own != 0 ? own : largest_cluster(measured);
+    required(size) = blocks_for(measured, required(config)) == 0 ? 0 : static_cast<int>(most);
+  });
+}
