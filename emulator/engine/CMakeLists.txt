@@ -13,6 +13,7 @@ add_library(gantry_engine STATIC
   execute/rendezvous.cpp
   execute/transfer.cpp
   instructions/async_copy.cpp
+  instructions/atomics.cpp
   instructions/bits.cpp
   instructions/calls.cpp
   instructions/collectives.cpp
@@ -22,14 +23,17 @@ add_library(gantry_engine STATIC
   instructions/floats.cpp
   instructions/fragments.cpp
   instructions/halves.cpp
+  instructions/hints.cpp
   instructions/integers.cpp
   instructions/lowering.cpp
   instructions/matrix_moves.cpp
   instructions/matrix_products.cpp
+  instructions/mbarrier.cpp
   instructions/memory.cpp
   instructions/small_floats.cpp
   instructions/special_registers.cpp
   instructions/table.cpp
+  instructions/video.cpp
   program.cpp
   run.cpp)
 target_link_libraries(gantry_engine PUBLIC gantry::ptx PRIVATE Threads::Threads)

@@ -145,6 +145,10 @@ bool builder::is_wide(const ptx::operand& operand) {
          width_of(static_cast<slot>(named->value)) == width::wide;
 }
 
+const ptx::operand& builder::spell(std::string name) {
+  return spelt_out_parts_.emplace_back().emplace_back(ptx::operand{.name = std::move(name)});
+}
+
 bool builder::is_predicate(const ptx::operand& operand) {
   const symbol* named = find(operand.name);
   return named != nullptr && named->kind == symbol_kind::reg &&
@@ -270,6 +274,10 @@ operation& builder::apply(slot result, const lane_function& form,
   for (; made.source_count < form.arity; ++made.source_count)
     made.sources[made.source_count] = sources[made.source_count];
   return made;
+}
+
+void builder::copy(slot result, slot value) {
+  apply(result, width_of(result) == width::wide ? "mov.b64" : "mov.b32", {value});
 }
 
 slot builder::apply(std::string_view form, std::initializer_list<slot> sources) {

@@ -59,6 +59,8 @@ class builder {
   std::span<const ptx::operand> elements_of(const ptx::operand& operand);
   /// The same, when there must be `count` of them.
   std::span<const ptx::operand> elements_of(const ptx::operand& operand, std::size_t count);
+  /// An operand that is not in the text, such as a register without its selector.
+  const ptx::operand& spell(std::string name);
   address_operand address(const ptx::operand& operand, memory_space space);
   /// The address with its offset added, in 64 bits.
   slot value_of(const address_operand& address);
@@ -86,6 +88,7 @@ class builder {
   operation& apply(slot result, const lane_function& form, const std::array<slot, 4>& sources);
   /// The same, into a new register.
   slot apply(std::string_view form, std::initializer_list<slot> sources);
+  void copy(slot result, slot value);
 
  private:
   const symbol* find_part(std::string_view name);

@@ -9,12 +9,12 @@ async_copies::thread_copies& async_copies::thread(u32 lane) {
   return threads_[lane];
 }
 
+void async_copies::copy::perform() const {
+  std::fill(std::copy_n(source, source_size, target), target + size, std::byte{0});
+}
+
 void async_copies::thread_copies::complete(std::size_t count) {
-  for (std::size_t i = 0; i < count; ++i) {
-    const copy& next = pending[i];
-    std::fill(std::copy_n(next.source, next.source_size, next.target), next.target + next.size,
-              std::byte{0});
-  }
+  for (std::size_t i = 0; i < count; ++i) pending[i].perform();
   pending.erase(pending.begin(), pending.begin() + static_cast<std::ptrdiff_t>(count));
   completed += count;
 }
@@ -39,13 +39,19 @@ void async_copies::promise_arrival(u32 lane, const std::byte* barrier) {
   promises_.push_back({barrier, lane, own.completed + own.pending.size()});
 }
 
-bool async_copies::keep_promise(const std::byte* barrier) {
+void async_copies::promise_bytes(const copy& request, const std::byte* barrier) {
+  promises_.push_back({barrier, 0, 0, request});
+}
+
+std::optional<u32> async_copies::keep_promise(const std::byte* barrier) {
   const auto oldest = std::ranges::find(promises_, barrier, &promise::barrier);
-  if (oldest == promises_.end()) return false;
-  thread_copies& own = threads_[oldest->lane];
-  if (oldest->copies > own.completed) own.complete(oldest->copies - own.completed);
+  if (oldest == promises_.end()) return std::nullopt;
+  const promise kept = *oldest;
   promises_.erase(oldest);
-  return true;
+  thread_copies& own = thread(kept.lane);
+  if (kept.copies > own.completed) own.complete(kept.copies - own.completed);
+  kept.bulk.perform();
+  return kept.bulk.size;
 }
 
 }  // namespace gantry::emulator

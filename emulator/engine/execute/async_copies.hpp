@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "emulator/engine/lane_function.hpp"
@@ -13,12 +14,14 @@ class async_copies {
   struct copy {
     std::byte* target = nullptr;
     const std::byte* source = nullptr;
-    u8 size = 0;
-    u8 source_size = 0;  ///< The rest of the target becomes zero.
+    u32 size = 0;
+    u32 source_size = 0;  ///< The rest of the target becomes zero.
+
+    void perform() const;
   };
 
   void reset() {
-    if (!threads_.empty()) *this = {};
+    if (!threads_.empty() || !promises_.empty()) *this = {};
   }
 
   void start(u32 lane, const copy& request);
@@ -30,8 +33,12 @@ class async_copies {
   /// Promises the mbarrier at `barrier` an arrival when the lane's copies so far are complete.
   void promise_arrival(u32 lane, const std::byte* barrier);
 
-  /// Completes the copies behind the oldest promise to `barrier`. False if there is none.
-  bool keep_promise(const std::byte* barrier);
+  /// Promises it the bytes of a bulk copy, which is not empty.
+  void promise_bytes(const copy& request, const std::byte* barrier);
+
+  /// Completes the copies behind the oldest promise to `barrier`, if there is one. Returns the
+  /// promised bytes, or zero for an arrival.
+  std::optional<u32> keep_promise(const std::byte* barrier);
 
  private:
   struct started_copy : copy {
@@ -50,6 +57,7 @@ class async_copies {
     const std::byte* barrier;
     u32 lane;
     u64 copies;  ///< How many the lane had ever started.
+    copy bulk{};
   };
 
   thread_copies& thread(u32 lane);

@@ -18,6 +18,7 @@ void block::begin_block(extent block_index) {
   frames.enter_block(*this);
   meetings.reset();
   copies.reset();
+  bulk_stores.reset();
   lanes.start(frames[0], threads);
 }
 

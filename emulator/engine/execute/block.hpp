@@ -26,6 +26,7 @@ struct block {
   rendezvous meetings;
   spin_detector spins;
   async_copies copies;
+  async_copies bulk_stores;
   std::vector<u64> staged;  ///< The registers of a matrix instruction, while it runs.
   /// Where a masked result waits to be blended. A union, since it serves both widths.
   union alignas(64) {

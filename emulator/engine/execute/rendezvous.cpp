@@ -43,7 +43,9 @@ u32 rendezvous::settle_warp(u32 warp, u32 live) {
     const u32 named = exchange.member_masks[leader];
     u32 present = 0;
     for_each_bit(unseen, [&](u32 lane) {
-      if (exchange.member_masks[lane] == named) present |= 1U << lane;
+      if (exchange.member_masks[lane] == named &&
+          exchange.awaited[lane] == exchange.awaited[leader])
+        present |= 1U << lane;
     });
     unseen &= ~present;
     if ((named & live & ~present) != 0) continue;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfenv>
 
 #include "emulator/engine/instructions/integer_types.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
@@ -112,13 +113,93 @@ u32 find_nth_set(u32 mask, u32 start, s32 count) {
   return none;
 }
 
-/// mov, which also packs a vector into one register and unpacks it.
+/// The selectors of prmt's modes, for each value of the two lowest bits of its last source.
+constexpr std::array<std::pair<std::string_view, u64>, 6> permute_modes{{
+    {"f4e", 0x6543'5432'4321'3210},
+    {"b4e", 0x0123'7012'6701'5670},
+    {"rc8", 0x3333'2222'1111'0000},
+    {"ecl", 0x3333'3222'3211'3210},
+    {"ecr", 0x3210'2210'1110'0000},
+    {"rc16", 0x3232'1010'3232'1010},
+}};
+
+void lower_permute(builder& out, instruction_reader& in) {
+  for (const auto& [mode, selectors] : permute_modes) {
+    if (!in.take(mode)) continue;
+    const auto operands = in.operands(4);
+    const auto source = [&](std::size_t i) { return out.source(operands[i], width::narrow); };
+    out.apply(out.destination(operands[0], width::narrow), in.take_form("#prmt_by_mode"),
+              {source(1), source(2), source(3), out.constant(selectors, width::wide)});
+    return;
+  }
+  lower_form(out, in);
+}
+
+/// lop3, which may also combine `d != 0` with a predicate.
+void lower_look_up(builder& out, instruction_reader& in) {
+  const std::string combine{in.take_any({"and", "or"})};
+  if (combine.empty()) return lower_form(out, in);
+  const auto operands = in.operands(6);
+  const auto targets = parts_of(operands[0], ptx::operand_kind::pair);
+  if (targets.size() != 2) out.fail("expected a register and a predicate, as in d|p");
+  const slot result = out.destination(targets[0], width::narrow);
+  emit_form(out, result, in.take_form("lop3"), operands.subspan(1), false, FE_TONEAREST);
+  out.apply(out.destination(targets[1], width::narrow), combine + ".pred",
+            {result, out.source(operands[5], width::narrow)});
+}
+
+template <class T>
+T extend_low_bits(T a, u32 count) {
+  return count == 0 ? T{0} : static_cast<T>(to_cell(a) << (32 - count)) >> (32 - count);
+}
+
+/// Reads all the sources before it writes.
+void move_elements(builder& out, std::span<const ptx::operand> operands, u32 count, width size) {
+  std::vector<slot> values;
+  for (const ptx::operand& part : out.elements_of(operands[1], count))
+    out.copy(values.emplace_back(out.scratch(size)), out.source(part, size));
+  auto value = values.begin();
+  for (const ptx::operand& part : out.elements_of(operands[0], count))
+    out.copy(out.destination(part, size), *value++);
+}
+
+/// Both sides of a mov.b128 become two 64-bit halves.
+void move_128_bits(builder& out, std::span<const ptx::operand> operands) {
+  const auto sources = out.elements_of(operands[1]);
+  const auto targets = out.elements_of(operands[0]);
+  if (sources.size() != 4 && targets.size() != 4)
+    return move_elements(out, operands, 2, width::wide);
+  const auto number = [&](u32 value) { return out.constant(value, width::narrow); };
+  const bool packs = sources.size() == 4;
+  const auto halves = out.elements_of(operands[packs ? 0 : 1], 2);
+  for (std::size_t i = 0; i < 2; ++i) {
+    if (packs) {
+      const slot low = out.apply("#widen.u32", {out.source(sources[2 * i], width::narrow)});
+      out.apply(out.destination(halves[i], width::wide), "#pack.b64",
+                {low, out.source(sources[2 * i + 1], width::narrow), number(~u32{0}), number(32)});
+      continue;
+    }
+    for (u32 part = 0; part < 2; ++part) {
+      out.apply(out.destination(targets[2 * i + part], width::narrow), "#part",
+                {out.source(halves[i], width::wide), number(32 * part)});
+    }
+  }
+}
+
+/// mov, which also moves vectors, packs a vector into one register and unpacks it.
 void lower_move(builder& out, instruction_reader& in) {
   const auto operands = in.operands(2);
-  const bool packs = operands[1].kind == ptx::operand_kind::vector;
-  if (!packs && operands[0].kind != ptx::operand_kind::vector) return lower_form(out, in);
+  if (in.take("b128")) return move_128_bits(out, operands);
+  if (const u32 count = take_vector_size(in); count > 1)
+    return move_elements(out, operands, count, width_of(ptx::size_of(in.take_type())));
+  const auto is_vector = [&](const ptx::operand& operand) {
+    return operand.kind == ptx::operand_kind::vector || out.elements_of(operand).size() > 1;
+  };
+  const bool packs = is_vector(operands[1]);
+  if (!packs && !is_vector(operands[0])) return lower_form(out, in);
   const u32 bytes = ptx::size_of(in.take_type());
-  const std::vector<ptx::operand>& parts = operands[packs ? 1 : 0].elements;
+  const auto parts = out.elements_of(operands[packs ? 1 : 0]);
+  if (parts.size() == 1) return move_elements(out, operands, 1, width_of(bytes));
   if (parts.empty() || bytes % parts.size() != 0) in.unsupported();
   const width size = width_of(bytes);
   const u64 part_bits = u64{bytes} * 8 / parts.size();
@@ -129,7 +210,6 @@ void lower_move(builder& out, instruction_reader& in) {
     const slot whole = out.apply(wide ? "mov.b64" : "mov.b32", {out.source(operands[1], size)});
     for (std::size_t i = 0; i < parts.size(); ++i) {
       const slot part = out.destination(parts[i], part_size);
-      if (part_size == width::wide) in.unsupported();
       out.apply(part, wide ? "#part" : "shr.u32", {whole, offset_of(i)});
     }
     return;
@@ -174,6 +254,17 @@ void add_bit_instructions(instruction_table& t) {
         scalar([](u32 at, u32 n) { return at < 32 ? low_bits<u32>(n) << at : 0; }));
   t.add("fns", "b32", scalar([](u32 mask, u32 at, s32 n) { return find_nth_set(mask, at, n); }));
   t.add("prmt", "b32", scalar([](u32 a, u32 b, u32 c) { return permute(a, b, c); }));
+  t.add("#prmt_by_mode", "b32", scalar([](u32 a, u32 b, u32 c, u64 selectors) {
+          return permute(a, b, static_cast<u32>(selectors >> c % 4 * 16));
+        }));
+  t.add("prmt", lower_permute);
+  t.add("szext.wrap", "u32", scalar([](u32 a, u32 n) { return extend_low_bits(a, n % 32); }));
+  t.add("szext.wrap", "s32", scalar([](s32 a, u32 n) { return extend_low_bits(a, n % 32); }));
+  t.add("szext.clamp", "u32",
+        scalar([](u32 a, u32 n) { return extend_low_bits(a, std::min(n, 32U)); }));
+  t.add("szext.clamp", "s32",
+        scalar([](s32 a, u32 n) { return extend_low_bits(a, std::min(n, 32U)); }));
+  t.add("lop3", lower_look_up);
   t.add("lop3", "b32",
         scalar([](u32 a, u32 b, u32 c, u32 table) { return look_up(a, b, c, table); }));
 

@@ -82,6 +82,35 @@ void vote(warp_exchange& exchange, u32 members) {
   for_each_bit(members, [&](u32 bit) { exchange.result[bit] = result; });
 }
 
+template <bool All>
+void match(warp_exchange& exchange, u32 members) {
+  const auto& values = exchange.inputs[0];
+  for_each_bit(members, [&](u32 bit) {
+    u32 same = 0;
+    for_each_bit(members, [&](u32 other) { same |= u32{values[other] == values[bit]} << other; });
+    exchange.flag[bit] = u32{same == members};
+    exchange.result[bit] = All && same != members ? 0 : same;
+  });
+}
+
+/// The second input is the address of a lane function, which combines two values.
+void reduce_lanes(warp_exchange& exchange, u32 members) {
+  const int first = std::countr_zero(members);
+  const auto* combine = reinterpret_cast<const lane_function*>(exchange.inputs[1][first]);
+  u64 result = exchange.inputs[0][first];
+  for_each_bit(members & (members - 1),
+               [&](u32 bit) { result = combine->one(result, exchange.inputs[0][bit], 0, 0); });
+  for_each_bit(members, [&](u32 bit) { exchange.result[bit] = static_cast<u32>(result); });
+}
+
+void elect(warp_exchange& exchange, u32 members) {
+  const auto leader = static_cast<u32>(std::countr_zero(members));
+  for_each_bit(members, [&](u32 bit) {
+    exchange.result[bit] = leader;
+    exchange.flag[bit] = u32{bit == leader};
+  });
+}
+
 void active_mask(block& state, const operation& op) {
   lane_register& out = state[op.results[0]];
   const selection& active = state.lanes.active;
@@ -129,33 +158,79 @@ handler take_mode(instruction_reader& in,
   in.unsupported();
 }
 
-void lower_shuffle(builder& out, instruction_reader& in) {
-  using enum shuffle_mode;
-  if (!in.take("sync") || !in.take("b32")) in.unsupported();
-  const handler execute = take_mode(in, {{"up", meet<shuffle<up>>},
-                                         {"down", meet<shuffle<down>>},
-                                         {"bfly", meet<shuffle<butterfly>>},
-                                         {"idx", meet<shuffle<index>>}});
-  const auto operands = in.operands(5);
-  const auto source = [&](std::size_t i) { return out.source(operands[i], width::narrow); };
-  out.emit(execute, {}, {source(1), source(2), source(3), source(4)}).control = flow::switches;
-  const auto targets = parts_of(operands[0], ptx::operand_kind::pair);
+/// Collects `d` or `d|p`.
+void emit_collection(builder& out, const ptx::operand& operand) {
+  const auto targets = parts_of(operand, ptx::operand_kind::pair);
   out.emit(collect_result, {out.destination(targets[0], width::narrow)}, {});
   if (targets.size() == 2) out.emit(collect_flag, {out.destination(targets[1], width::narrow)}, {});
 }
 
+/// The operand after the first `count`. The old forms without .sync take the active lanes.
+slot take_members(builder& out, instruction_reader& in, std::size_t count) {
+  if (in.take("sync")) return out.source(in.operands(count + 1).back(), width::narrow);
+  static_cast<void>(in.operands(count));
+  const slot members = out.scratch(width::narrow);
+  out.emit(active_mask, {members}, {});
+  return members;
+}
+
+void lower_shuffle(builder& out, instruction_reader& in) {
+  using enum shuffle_mode;
+  if (!in.take("b32")) in.unsupported();
+  const handler execute = take_mode(in, {{"up", meet<shuffle<up>>},
+                                         {"down", meet<shuffle<down>>},
+                                         {"bfly", meet<shuffle<butterfly>>},
+                                         {"idx", meet<shuffle<index>>}});
+  const slot members = take_members(out, in, 4);
+  const auto operands = in.operands(4, 5);
+  const auto source = [&](std::size_t i) { return out.source(operands[i], width::narrow); };
+  out.emit(execute, {}, {source(1), source(2), source(3), members}).control = flow::switches;
+  emit_collection(out, operands[0]);
+}
+
 void lower_vote(builder& out, instruction_reader& in) {
   using enum vote_mode;
-  if (!in.take("sync") || in.take_any({"pred", "b32"}).empty()) in.unsupported();
+  if (in.take_any({"pred", "b32"}).empty()) in.unsupported();
   const handler execute = take_mode(in, {{"all", meet<vote<all>>},
                                          {"any", meet<vote<any>>},
                                          {"uni", meet<vote<uniform>>},
                                          {"ballot", meet<vote<ballot>>}});
+  const slot members = take_members(out, in, 2);
+  const auto operands = in.operands(2, 3);
+  out.emit(execute, {}, {out.source(operands[1], width::narrow), members}).control = flow::switches;
+  emit_collection(out, operands[0]);
+}
+
+void lower_match(builder& out, instruction_reader& in) {
+  const std::string_view type = in.take_any({"b32", "b64"});
+  if (type.empty() || !in.take("sync")) in.unsupported();
+  const handler execute = take_mode(in, {{"any", meet<match<false>>}, {"all", meet<match<true>>}});
   const auto operands = in.operands(3);
   out.emit(execute, {},
-           {out.source(operands[1], width::narrow), out.source(operands[2], width::narrow)})
+           {out.source(operands[1], type == "b64" ? width::wide : width::narrow),
+            out.source(operands[2], width::narrow)})
       .control = flow::switches;
-  out.emit(collect_result, {out.destination(operands[0], width::narrow)}, {});
+  emit_collection(out, operands[0]);
+}
+
+void lower_reduce_lanes(builder& out, instruction_reader& in) {
+  const std::string_view name = in.take_any({"add", "min", "max", "and", "or", "xor"});
+  if (name.empty() || !in.take("sync") || !in.last().ends_with("32")) in.unsupported();
+  const auto operands = in.operands(3);
+  slot value = out.source(operands[1], width::narrow);
+  if (in.last() == "f32" && in.take("abs")) value = out.apply("abs.f32", {value});
+  const auto combine = reinterpret_cast<std::uintptr_t>(&in.take_form(name));
+  out.emit(meet<reduce_lanes>, {},
+           {value, out.constant(combine, width::wide), out.source(operands[2], width::narrow)})
+      .control = flow::switches;
+  emit_collection(out, operands[0]);
+}
+
+void lower_elect(builder& out, instruction_reader& in) {
+  if (!in.take("sync")) in.unsupported();
+  const auto operands = in.operands(2);
+  out.emit(meet<elect>, {}, {out.source(operands[1], width::narrow)}).control = flow::switches;
+  emit_collection(out, operands[0]);
 }
 
 void lower_barrier(builder& out, instruction_reader& in) {
@@ -201,6 +276,9 @@ void emit_warp_meeting(builder& out) {
 void add_collective_instructions(instruction_table& t) {
   t.add("shfl", lower_shuffle);
   t.add("vote", lower_vote);
+  t.add("match", lower_match);
+  t.add("redux", lower_reduce_lanes);
+  t.add("elect", lower_elect);
   t.add("bar", lower_barrier);
   t.add("barrier", lower_barrier);
   t.add("activemask", [](builder& out, instruction_reader& in) {

@@ -102,7 +102,9 @@ void add_control_instructions(instruction_table& t) {
   t.add("brx", lower_indirect_branch);
   t.add("ret", lower_end);
   t.add("exit", lower_end);
-  t.add("trap", [](builder& out, instruction_reader& /*in*/) { out.emit(trap, {}, {}); });
+  // With no debugger, a breakpoint is a trap.
+  for (const char* opcode : {"trap", "brkpt"})
+    t.add(opcode, [](builder& out, instruction_reader& /*in*/) { out.emit(trap, {}, {}); });
   t.add("nanosleep", [](builder& out, instruction_reader& in) {
     in.take("u32");
     out.emit(sleep, {}, {out.source(in.operands(1)[0], width::narrow)});

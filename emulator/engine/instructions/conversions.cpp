@@ -90,7 +90,7 @@ struct pipeline {
     if (computed) {
       out.function.code.operations.back().results[0] = result;
     } else {
-      out.apply(result, out.width_of(value) == width::wide ? "mov.b64" : "mov.b32", {value});
+      out.copy(result, value);
     }
   }
 };

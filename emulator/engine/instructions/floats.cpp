@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "emulator/engine/instructions/integer_types.hpp"
-#include "emulator/engine/instructions/table.hpp"
+#include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -21,6 +21,29 @@ F maximum(F a, F b) {
 
 float with_product_sign(float magnitude, float a, float b) {
   return std::signbit(a) == std::signbit(b) || std::isnan(magnitude) ? magnitude : -magnitude;
+}
+
+double flush_double(double a) {
+  return std::fpclassify(a) == FP_SUBNORMAL ? std::copysign(0.0, a) : a;
+}
+
+/// min and max, which may have three f32 sources.
+void lower_extreme(builder& out, instruction_reader& in) {
+  const auto operands = in.operands(3, 4);
+  if (operands.size() == 3) return lower_form(out, in);
+  const bool ftz = in.take("ftz");
+  const bool absolute = in.take("abs");
+  if (in.last() != "f32") in.unsupported();
+  const lane_function& function = in.take_form(in.opcode());
+  std::array<slot, 3> values{};
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = out.source(operands[i + 1], width::narrow);
+    if (ftz) values[i] = out.apply("#flush", {values[i]});
+    if (absolute) values[i] = out.apply("abs.f32", {values[i]});
+  }
+  const slot first = out.scratch(width::narrow);
+  out.apply(first, function, {values[0], values[1]});
+  out.apply(out.destination(operands[0], width::narrow), function, {first, values[2]});
 }
 
 template <class F>
@@ -76,6 +99,10 @@ void add_float_instructions(instruction_table& t) {
                      ? NAN
                      : with_product_sign(maximum(std::abs(a), std::abs(b)), a, b);
         }));
+  t.add("min", lower_extreme);
+  t.add("max", lower_extreme);
+  t.add("rcp.ftz", "f64", scalar([](double a) { return flush_double(1 / flush_double(a)); }));
+  t.add("rsqrt.ftz", "f64", scalar([](double a) { return 1 / std::sqrt(flush_double(a)); }));
   t.add("sin", "f32", scalar([](float a) { return std::sin(a); }));
   t.add("cos", "f32", scalar([](float a) { return std::cos(a); }));
   t.add("tanh", "f32", scalar([](float a) { return std::tanh(a); }));

@@ -115,10 +115,7 @@ slot narrow_small(builder& out, slot value, small_float format, round_to mode, b
 }
 
 void pack_elements(builder& out, slot result, std::span<const slot> elements, u32 bits) {
-  if (elements.size() == 1) {
-    out.apply(result, "mov.b32", {elements[0]});
-    return;
-  }
+  if (elements.size() == 1) return out.copy(result, elements[0]);
   out.apply(result, "#pack.b32",
             {elements[0], elements[1], out.constant((1U << bits) - 1, width::narrow),
              out.constant(bits, width::narrow)});

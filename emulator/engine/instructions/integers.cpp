@@ -98,6 +98,30 @@ void add_dot_product(instruction_table& t, std::string_view types) {
         }));
 }
 
+template <class T, class F>
+lane_function on_both_halves(F /*lambda*/) {
+  return scalar([](u32 a, u32 b) {
+    const auto half = [&](u32 at) -> u32 { return static_cast<u16>(F{}(T(a >> at), T(b >> at))); };
+    return half(0) | half(16) << 16;
+  });
+}
+
+void add_packed_and_clamped(instruction_table& t) {
+  const auto least = [](s32 a, s32 b) { return std::min(a, b); };
+  const auto most = [](s32 a, s32 b) { return std::max(a, b); };
+  const auto least_or_zero = [](s32 a, s32 b) { return std::max(std::min(a, b), 0); };
+  const auto most_or_zero = [](s32 a, s32 b) { return std::max({a, b, 0}); };
+  t.add("add", "u16x2 s16x2", on_both_halves<u16>(std::plus<>{}));
+  t.add("min", "u16x2", on_both_halves<u16>(least));
+  t.add("min", "s16x2", on_both_halves<s16>(least));
+  t.add("max", "u16x2", on_both_halves<u16>(most));
+  t.add("max", "s16x2", on_both_halves<s16>(most));
+  t.add("min.relu", "s16x2", on_both_halves<s16>(least_or_zero));
+  t.add("max.relu", "s16x2", on_both_halves<s16>(most_or_zero));
+  t.add("min.relu", "s32", scalar(least_or_zero));
+  t.add("max.relu", "s32", scalar(most_or_zero));
+}
+
 /// add, sub and mad, which may read the carry flag (addc) and may write it (.cc).
 void lower_carrying(builder& out, instruction_reader& in) {
   const bool reads = in.opcode().ends_with('c');
@@ -137,6 +161,9 @@ void add_integer_instructions(instruction_table& t) {
   t.add("sub.sat", "s32", scalar([](s32 a, s32 b) { return saturate(s64{a} - b); }));
   t.add("mad.hi.sat", "s32",
         scalar([](s32 a, s32 b, s32 c) { return saturate(s64{high_half(a, b)} + c); }));
+  t.add("mad24.hi.sat", "s32",
+        scalar([](s32 a, s32 b, s32 c) { return saturate((low_24(a) * low_24(b) >> 16) + c); }));
+  add_packed_and_clamped(t);
   add_dot_product<u8, u8>(t, "u32.u32");
   add_dot_product<u8, s8>(t, "u32.s32");
   add_dot_product<s8, u8>(t, "s32.u32");

@@ -130,7 +130,7 @@ void lower_form(builder& out, instruction_reader& in) {
   bool saturate = false;
   int rounding = FE_TONEAREST;
   if (in.last() == "f32" || in.last() == "f64") {
-    ftz = in.take("ftz");
+    ftz = in.last() == "f32" && in.take("ftz");
     saturate = in.last() == "f32" && in.take("sat");
     rounding = in.take_rounding();
     in.take_any({"approx", "full"});  // The exact result is within every approximation's bounds.

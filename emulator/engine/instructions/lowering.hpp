@@ -68,6 +68,8 @@ void set_rounding(operation& op, int rounding);
 [[nodiscard]] std::span<const ptx::operand> parts_of(const ptx::operand& operand,
                                                      ptx::operand_kind group);
 
+/// One, unless the instruction has .v2, .v4 or .v8.
+u32 take_vector_size(instruction_reader& in);
 /// Generic if the instruction names none.
 memory_space take_space(instruction_reader& in);
 /// Returns how many more operands the instruction has: one if it takes a cache policy.

@@ -1,58 +1,67 @@
 #include <algorithm>
-#include <atomic>
-#include <cmath>
 
-#include "emulator/engine/execute/transfer.hpp"
-#include "emulator/engine/instructions/integer_types.hpp"
-#include "emulator/engine/instructions/lowering.hpp"
+#include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/instructions/accesses.hpp"
 
 namespace gantry::emulator {
 namespace {
 
-/// Every scope and every strong order gets the strongest treatment.
-ordering take_ordering(instruction_reader& in) {
-  in.take_any({"cta", "cluster", "gpu", "sys"});
-  in.take_any({"weak", "mmio"});
-  return in.take_any({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"}).empty()
-             ? ordering::weak
-             : ordering::acquire_release;
+/// The sources are the address and the size, and `immediate` is the kind of access.
+void check_access(block& state, const operation& op) {
+  const memory_access access{op.space, static_cast<access_kind>(op.immediate),
+                             static_cast<u32>(state[op.sources[1]].base)};
+  state.lanes.active.for_each([&](u32 lane) {
+    static_cast<void>(state.memory.locate(access, state[op.sources[0]].at(lane), lane));
+  });
 }
 
-operation& emit_access(builder& out, handler execute, const address_operand& address) {
-  operation& op = out.emit(execute, {}, {address.base});
-  op.immediate = address.offset;
-  op.space = address.space;
-  return op;
-}
-
-/// What ld and st have in common.
+/// What ld and st have in common. A 128-bit value moves as two of 64.
 struct transfer {
+  static constexpr std::size_t most_at_once = 4;
+
+  bool is_128;
   ptx::scalar_type type;
   u32 bytes;
   ordering order;
   address_operand address;
+  const ptx::operand* whole;
   std::span<const ptx::operand> values;
 
-  transfer(builder& out, instruction_reader& in, std::size_t value_index)
-      : type{in.take_type()}, bytes{ptx::size_of(type)}, order{take_ordering(in)} {
+  transfer(builder& out, instruction_reader& in, access_kind kind)
+      : is_128{in.take("b128")},
+        type{is_128 ? ptx::scalar_type::b64 : in.take_type()},
+        bytes{ptx::size_of(type)},
+        order{take_ordering(in)} {
     if (in.take("cv")) order = ordering::acquire_release;
-    const std::string_view vector = in.take_any({"v2", "v4"});
+    const u32 count = is_128 ? 2 : take_vector_size(in);
     const memory_space space = take_space(in);
     const std::size_t hints = take_cache_hints(in);
     in.require_all_taken();
     const auto operands = in.operands(2 + hints);
+    const std::size_t value_index = kind == access_kind::read ? 0 : 1;
     address = out.address(operands[1 - value_index], space);
-    values = parts_of(operands[value_index], ptx::operand_kind::vector);
-    if (values.size() != (vector.empty() ? 1U : static_cast<u32>(vector[1] - '0'))) {
-      out.fail("the number of registers does not match the instruction's vector size");
+    whole = &operands[value_index];
+    values = out.elements_of(*whole, count);
+    if (count > most_at_once) address = checked_address(out, address, kind, count * bytes);
+  }
+
+  [[nodiscard]] bool is_atomic_128() const { return is_128 && order != ordering::weak; }
+
+  /// Calls `emit(transfer)` for each piece that fits one operation.
+  template <class Emit>
+  void for_each_piece(Emit emit) const {
+    for (std::size_t done = 0; done < values.size(); done += most_at_once) {
+      transfer piece = *this;
+      piece.values = values.subspan(done, std::min(values.size(), most_at_once));
+      piece.address.offset += done * bytes;
+      emit(piece);
     }
   }
 
   [[nodiscard]] u32 count() const { return static_cast<u32>(values.size()); }
 };
 
-void lower_load(builder& out, instruction_reader& in) {
-  const transfer load{out, in, 0};
+void emit_load(builder& out, const transfer& load) {
   const width size = width_of(load.bytes);
   const auto widens = [&](u32 i) { return size == width::narrow && out.is_wide(load.values[i]); };
   std::array<slot, 4> results{};
@@ -73,8 +82,7 @@ void lower_load(builder& out, instruction_reader& in) {
   }
 }
 
-void lower_store(builder& out, instruction_reader& in) {
-  const transfer store{out, in, 1};
+void emit_store(builder& out, const transfer& store) {
   std::array<slot, 5> sources{store.address.base};
   for (u32 i = 0; i < store.count(); ++i)
     sources[i + 1] = out.truncated_source(store.values[i], width_of(store.bytes));
@@ -84,29 +92,17 @@ void lower_store(builder& out, instruction_reader& in) {
   op.source_count = static_cast<u8>(store.count() + 1);
 }
 
-/// atom, and red, which has no result.
-void lower_atomic(builder& out, instruction_reader& in) {
-  const ptx::scalar_type type = in.take_type();
-  const memory_space space = take_space(in);
-  take_ordering(in);
-  const std::size_t hints = take_cache_hints(in);
-  const bool keeps_subnormals = space == memory_space::shared && type == ptx::scalar_type::f32;
-  const lane_function& function =
-      in.take_form(keeps_subnormals ? "#shared_atom" : "#atom", ptx::name_of(type));
-  const std::size_t results = in.opcode() == "atom" ? 1 : 0;
-  const auto operands = in.operands(results + function.arity + hints);
-  const width size = function.result.size;
-  const address_operand address = out.address(operands[results], space);
-  std::array<slot, 5> sources{address.base};
-  for (std::size_t i = 1; i < function.arity; ++i)
-    sources[i] = out.source(operands[results + i], size);
-  const slot result = results != 0 ? out.destination(operands[0], size) : slot::zero;
-  operation& op = emit_access(out, atomic_handler(ptx::size_of(type)), address);
-  op.function = &function;
-  op.sources = sources;
-  op.source_count = function.arity;
-  op.results[0] = result;
-  op.result_count = static_cast<u8>(results);
+void lower_load(builder& out, instruction_reader& in) {
+  const transfer load{out, in, access_kind::read};
+  if (load.is_atomic_128()) return emit_atomic_128(out, load.address, load.whole, nullptr, nullptr);
+  load.for_each_piece([&](const transfer& piece) { emit_load(out, piece); });
+}
+
+void lower_store(builder& out, instruction_reader& in) {
+  const transfer store{out, in, access_kind::write};
+  if (store.is_atomic_128())
+    return emit_atomic_128(out, store.address, nullptr, store.whole, nullptr);
+  store.for_each_piece([&](const transfer& piece) { emit_store(out, piece); });
 }
 
 u64 window_of(instruction_reader& in) {
@@ -139,48 +135,6 @@ void lower_is_space(builder& out, instruction_reader& in) {
             {offset, out.constant(base == 0 ? shared_window : window_bytes, width::wide)});
 }
 
-void fence(block& /*state*/, const operation& /*op*/) {
-  // An update and not a std::atomic_thread_fence, which ThreadSanitizer does not follow.
-  static std::atomic<u32> fences;
-  fences.fetch_add(1);
-}
-
-void lower_fence(builder& out, instruction_reader& in) {
-  take_ordering(in);
-  in.take("gl");
-  in.require_no_operands();
-  out.emit(fence, {}, {});
-}
-
-/// A hint with no effect on results. Its address must still name something.
-void lower_prefetch(builder& out, instruction_reader& in) {
-  in.take_any({"L1", "L2"});
-  take_cache_hints(in);
-  out.address(in.operands(1)[0], take_space(in));
-}
-
-float flush(float value) {
-  return std::fpclassify(value) == FP_SUBNORMAL ? std::copysign(0.0F, value) : value;
-}
-
-template <class U>
-void add_atomics(instruction_table& t, std::string_view bits) {
-  using S = std::make_signed_t<U>;
-  for (const char* name : {"and", "or", "xor"}) {
-    t.add(std::string{"#atom."} + name, bits,
-          t.function(std::string{name}.append(".").append(bits)));
-  }
-  for (const char* name : {"add", "min", "max"}) {
-    for (const char* type : {type_name<U>(), type_name<S>()}) {
-      t.add(std::string{"#atom."} + name, type,
-            t.function(std::string{name}.append(".").append(type)));
-    }
-  }
-  t.add("#atom.exch", bits, scalar([](U /*old*/, U value) { return value; }));
-  t.add("#atom.cas", bits,
-        scalar([](U old, U expected, U value) { return old == expected ? value : old; }));
-}
-
 }  // namespace
 
 memory_space take_space(instruction_reader& in) {
@@ -200,29 +154,42 @@ std::size_t take_cache_hints(instruction_reader& in) {
   return in.take("L2::cache_hint") ? 1 : 0;
 }
 
+ordering take_ordering(instruction_reader& in) {
+  in.take_any({"cta", "cluster", "gpu", "sys"});
+  in.take_any({"weak", "mmio"});
+  return in.take_any({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"}).empty()
+             ? ordering::weak
+             : ordering::acquire_release;
+}
+
+operation& emit_access(builder& out, handler execute, const address_operand& address) {
+  operation& op = out.emit(execute, {}, {address.base});
+  op.immediate = address.offset;
+  op.space = address.space;
+  return op;
+}
+
+u32 take_vector_size(instruction_reader& in) {
+  const std::string_view size = in.take_any({"v2", "v4", "v8"});
+  return size.empty() ? 1 : static_cast<u32>(size[1] - '0');
+}
+
+address_operand checked_address(builder& out, address_operand address, access_kind kind,
+                                u32 bytes) {
+  const slot copy = out.scratch(width::wide);
+  out.copy(copy, out.value_of(address));
+  operation& op = out.emit(check_access, {}, {copy, out.constant(bytes, width::narrow)});
+  op.space = address.space;
+  op.immediate = static_cast<u8>(kind);
+  return {copy, 0, address.space};
+}
+
 void add_memory_instructions(instruction_table& t) {
   t.add("ld", lower_load);
   t.add("ldu", lower_load);
   t.add("st", lower_store);
-  t.add("atom", lower_atomic);
-  t.add("red", lower_atomic);
   t.add("cvta", lower_convert_address);
   t.add("isspacep", lower_is_space);
-  t.add("fence", lower_fence);
-  t.add("membar", lower_fence);
-  t.add("prefetch", lower_prefetch);
-
-  add_atomics<u32>(t, "b32");
-  add_atomics<u64>(t, "b64");
-  t.add("#atom.cas", "b16",
-        scalar([](u16 old, u16 expected, u16 value) { return old == expected ? value : old; }));
-  t.add("#atom.inc", "u32", scalar([](u32 old, u32 limit) { return old >= limit ? 0 : old + 1; }));
-  t.add("#atom.dec", "u32",
-        scalar([](u32 old, u32 limit) { return old == 0 || old > limit ? limit : old - 1; }));
-  t.add("#atom.add", "f32",
-        scalar([](float old, float value) { return flush(flush(old) + flush(value)); }));
-  t.add("#shared_atom.add", "f32", t.function("add.f32"));
-  t.add("#atom.add", "f64", t.function("add.f64"));
 }
 
 }  // namespace gantry::emulator

@@ -56,6 +56,80 @@ TEST(instructions, bits) {
   });
 }
 
+TEST(instructions, packed_integers_and_modes) {
+  check({
+      {"add.u16x2 %r0, 0x1FFFF, 0x10002;", 0x2'0001},
+      {"min.s16x2 %r0, 0x8000FFFF, 0x00010001;", 0x8000'FFFF},
+      {"max.relu.s16x2 %r0, 0xFFFE0003, 0xFFFF0001;", 3},
+      {"min.relu.s32 %r0, -1, 5;", 0},
+      {"mad24.hi.sat.s32 %r0, 0x7FFFFF, 0x7FFFFF, 0x7FFFFFFF;", 0x7FFF'FFFF},
+      {"szext.wrap.s32 %r0, 0x18, 36;", 0xFFFF'FFF8},
+      {"szext.clamp.u32 %r0, -1, 36;", 0xFFFF'FFFF},
+      {"szext.clamp.s32 %r0, -1, 0;", 0},
+      {"prmt.b32.f4e %r0, 0x03020100, 0x07060504, 7;", 0x0605'0403},
+      {"prmt.b32.b4e %r0, 0x03020100, 0x07060504, 1;", 0x0607'0001},
+      {"prmt.b32.rc8 %r0, 0x03020100, 0, 2;", 0x0202'0202},
+      {"prmt.b32.ecl %r0, 0x03020100, 0, 1;", 0x0302'0101},
+      {"prmt.b32.ecr %r0, 0x03020100, 0, 2;", 0x0202'0100},
+      {"prmt.b32.rc16 %r0, 0x03020100, 0, 3;", 0x0302'0302},
+      {"lop3.or.b32 _|%p0, 1, 2, 4, 0xFE, 0; selp.u32 %r0, 7, 8, %p0;", 7},
+      {"max.abs.f32 %r0, 1.0, -4.0, 2.0;", 0x4080'0000},
+      {"min.xorsign.abs.f32 %r0, 1.0, -4.0;", 0xBF80'0000},
+      {"rcp.approx.ftz.f64 %d0, 0d000FFFFFFFFFFFFF;", 0x7FF0'0000'0000'0000},
+      {"add.f32.rp %r0, 1.0, 1e-20;", 0x3F80'0001},
+  });
+}
+
+TEST(instructions, video) {
+  const auto video = [](const char* body) {
+    return evaluate(std::string{"mov.b32 %r1, 0x80FF0203; mov.b32 %r2, 0x7F020105;"} + body);
+  };
+  EXPECT_EQ(video("vadd.s32.s32.u32 %r0, %r1.b2, %r2.h0;"), 0x104U);
+  EXPECT_EQ(video("vadd.u32.u32.u32.sat %r0.b1, %r1.b2, %r2.b0, %r2;"), 0x7F02'FF05U);
+  EXPECT_EQ(video("vabsdiff.s32.s32.s32.sat.min %r0, %r1, %r2, 9;"), 9U);
+  EXPECT_EQ(video("vshl.u32.u32.u32.wrap.add %r0, %r1.b0, 33, 1;"), 7U);
+  EXPECT_EQ(video("vshr.s32.s32.u32.clamp %r0, %r1, 99;"), 0xFFFF'FFFFU);
+  EXPECT_EQ(video("vmad.u32.u32.u32.po.shr7 %r0, %r1.b2, %r2.b2, 1;"), 4U);
+  EXPECT_EQ(video("vset.s32.u32.lt %r0, %r1, %r2;"), 1U);
+  EXPECT_EQ(video("vadd4.u32.u32.u32.sat %r0, %r1, %r2, 0;"), 0xFFFF'0308U);
+  EXPECT_EQ(video("vabsdiff4.u32.u32.u32.add %r0, %r1, %r2, 1;"), 258U);
+  EXPECT_EQ(video("vavrg4.s32.s32.s32 %r0.b31, %r1, %r2, %r2;"), 0xFF02'0205U);
+  EXPECT_EQ(video("vmax2.s32.s32.s32 %r0, %r1.h01, %r2.h22, 0;"), 0x0203'0105U);
+  EXPECT_EQ(video("vset2.u32.u32.gt %r0, %r1, %r2, 0;"), 0x1'0001U);
+  EXPECT_THROW(video("vadd2.u32.u32.u32 %r0, %r1.h40, %r2, 0;"), load_error);
+}
+
+TEST(instructions, vector_and_128_bit_registers) {
+  const auto wide = [](const char* body) {
+    return evaluate(std::string{".reg .v4 .b32 v; .reg .b128 q<3>; ld.global.b128 q0, [g];"} + body,
+                    ".global .align 32 .u32 g[8] = {1, 2, 3, 4, 5, 6, 7, 8};");
+  };
+  EXPECT_EQ(wide("ld.v4.u32 v, [g]; mov.v4.u32 v, {v.w, v.z, v.g, v.r}; mov.b64 %d0, {v.x, v.w};"),
+            0x1'0000'0004U);
+  EXPECT_EQ(wide("mov.b128 {_, %d0}, q0;"), 0x4'0000'0003U);
+  EXPECT_EQ(wide("mov.b128 v, q0; mov.b128 q1, {v.y, v.z, 0, 0}; mov.b128 {%d0, _}, q1;"),
+            0x3'0000'0002U);
+  EXPECT_EQ(wide("st.release.gpu.b128 [g+16], q0; ld.u32 %r0, [g+28];"), 4U);
+  EXPECT_EQ(wide("mov.b128 q1, {9, 9}; atom.cas.b128 q2, [g], q1, q1; ld.u32 %r0, [g+8];"), 3U);
+  EXPECT_EQ(wide("mov.b128 q1, {9, 9}; atom.cas.b128 q2, [g], q0, q1; ld.u32 %r0, [g+8];"), 9U);
+  EXPECT_EQ(wide("atom.exch.b128 q0, [g+16], q0; mov.b128 {%d0, _}, q0;"), 0x6'0000'0005U);
+  EXPECT_EQ(wide("ld.global.v8.u32 {_, _, _, _, _, _, %r0, _}, [g];"), 7U);
+  EXPECT_THROW(wide("ld.global.v8.u16 {_, _, _, _, _, _, %r0, _}, [g+8];"), std::runtime_error);
+  EXPECT_EQ(wide("red.global.add.v2.f32 [g], {1.0, 2.0}; mov.f32 %r1, 3.0; "
+                 "atom.global.add.v2.f32 {%r1, %r2}, [g], {%r1, %r1}; ld.u32 %r0, [g+4];"),
+            0x40A0'0000U);
+  EXPECT_THROW(wide("add.u32 %r0, v, 1;"), load_error);
+}
+
+TEST(instructions, hints_change_nothing) {
+  EXPECT_EQ(evaluate("createpolicy.fractional.L2::evict_last.L2::evict_unchanged.b64 %d1, 0.5;"
+                     "prefetchu.L1 [g]; applypriority.global.L2::evict_normal [g], 128;"
+                     "fence.proxy.async.shared::cta; griddepcontrol.wait;"
+                     "ld.global.L2::cache_hint.u32 %r0, [g], %d1;",
+                     ".global .u32 g = 7;"),
+            7U);
+}
+
 TEST(instructions, floats) {
   check({
       {"add.rp.f32 %r0, 1.0, 1e-20;", 0x3F80'0001},

@@ -64,6 +64,47 @@ TEST(async_copy, checks_both_addresses_and_the_size) {
   EXPECT_THROW(evaluate("cp.async.cg.shared.global [s], [g], 8;", copy_variables), load_error);
 }
 
+TEST(mbarrier, a_phase_ends_with_its_last_arrival_and_byte) {
+  const std::string start =
+      ".shared .b64 m; mbarrier.init.shared.b64 [m], 2; mbarrier.arrive.shared.b64 %d1, [m];";
+  const std::string test = "mbarrier.test_wait.shared.b64 %p0, [m], %d1;";
+  const std::initializer_list<example> steps{
+      {"", 0},
+      {"mbarrier.arrive.shared.b64 _, [m];", 1},
+      {"mbarrier.arrive.expect_tx.shared.b64 _, [m], 16;", 0},
+      {"mbarrier.arrive.expect_tx.shared.b64 _, [m], 16; mbarrier.complete_tx.shared.b64 [m], 16;",
+       1},
+      // The next phase needs one arrival, so it ends too, and the parity is back where it began.
+      {"mbarrier.arrive_drop.shared.b64 _, [m]; mbarrier.arrive.shared.b64 _, [m];", 0},
+      {"cp.async.mbarrier.arrive.shared.b64 [m];", 0},
+      {"cp.async.mbarrier.arrive.noinc.shared.b64 [m];", 1},
+  };
+  for (const auto& [step, expected] : steps)
+    EXPECT_EQ(evaluate(start + step.data() + test + "selp.u32 %r0, 1, 0, %p0;"), expected) << step;
+  EXPECT_EQ(evaluate(start + "mbarrier.pending_count.b64 %r0, %d1;"), 2U);
+  for (const char* misuse :
+       {"mbarrier.arrive.shared.b64 _, [m], 2;", "mbarrier.inval.shared.b64 [m];"})
+    EXPECT_THROW(evaluate(start + misuse + test), std::runtime_error) << misuse;
+}
+
+TEST(mbarrier, copies_arrive_when_it_is_tested) {
+  const std::string start =
+      ".shared .b64 m; mbarrier.init.shared.b64 [m], 1; st.shared.u32 [s+4], 9;";
+  const std::string test = "mbarrier.try_wait.parity.shared.b64 %p0, [m], 0; @%p0 ";
+  for (const char* copy :
+       {"cp.async.ca.shared.global [s], [g], 8; cp.async.mbarrier.arrive.noinc.shared.b64 [m];",
+        "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [s], [g], 16, [m];"
+        "mbarrier.arrive.expect_tx.shared.b64 _, [m], 16;"}) {
+    EXPECT_EQ(evaluate(start + copy + "ld.shared.u32 %r0, [s+4];", copy_variables), 9U);
+    EXPECT_EQ(evaluate(start + copy + test + "ld.shared.u32 %r0, [s+4];", copy_variables), 2U);
+  }
+  const std::string store =
+      start +
+      "cp.async.bulk.global.shared::cta.bulk_group [g], [s], 16; cp.async.bulk.commit_group;";
+  EXPECT_EQ(evaluate(store + "cp.async.wait_all; ld.u32 %r0, [g+4];", copy_variables), 2U);
+  EXPECT_EQ(evaluate(store + "cp.async.bulk.wait_group 0; ld.u32 %r0, [g+4];", copy_variables), 9U);
+}
+
 /// Runs `body` on two warps. Each thread has 32 registers %x of `bits`, which start and end in
 /// `cells`.
 void run_on_registers(std::vector<u64>& cells, u32 bits, const std::string& body) {
@@ -81,6 +122,29 @@ void run_on_registers(std::vector<u64>& cells, u32 bits, const std::string& body
   const auto memory = gpu.array(cells);
   gpu.run("k", {{}, {64}}, memory);
   cells = memory.values();
+}
+
+TEST(warps, match_reduce_and_elect_among_their_members) {
+  std::vector<u64> cells(std::size_t{64} * 32);
+  run_on_registers(cells, 32, R"(rem.u32 %r2, %laneid, 3; match.any.sync.b32 %x0, %r2, -1;
+      setp.lt.u32 %p0, %laneid, 8; selp.b32 %r3, 0xFF, 0xFFFFFF00, %p0; selp.b64 %d2, 1, 0x100000001, %p0;
+      match.all.sync.b64 %x1|%p1, %d2, %r3; match.all.sync.b64 %x2, %d2, -1;
+      redux.sync.add.u32 %x3, %r1, %r3; sub.s32 %r2, %laneid, 4; redux.sync.min.s32 %x4, %r2, %r3;
+      elect.sync %x5|%p2, %r3; selp.u32 %x6, 1, 0, %p2; selp.u32 %x7, 1, 0, %p1;)");
+  for (u32 t = 0; t < 64; ++t) {
+    const bool low = t % 32 < 8;
+    const u32 leader = low ? 0 : 8;
+    const std::vector<u64> expected{0x4924'9249U << t % 32 % 3,
+                                    low ? 0xFFU : 0xFFFF'FF00,
+                                    0,
+                                    low ? 28 + t / 32 * 256 : 468 + t / 32 * 768,
+                                    leader - 4,
+                                    leader,
+                                    t % 32 == leader,
+                                    1};
+    const u64* got = &cells[std::size_t{t} * 32];
+    EXPECT_EQ(std::vector(got, got + 8), expected) << t;
+  }
 }
 
 TEST(matrices, load_store_and_transpose_eight_by_eight) {
