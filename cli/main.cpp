@@ -6,21 +6,38 @@
 #include <iostream>
 
 #include "cli/info.hpp"
+#include "cli/inspect.hpp"
+#include "cli/printable.hpp"
 
 int main(int argc, char** argv) try {
   using gantry::cli::format;
   CLI::App app{"Gantry: asynchronous GPU job scheduling", "gantry"};
   app.set_version_flag("--version", GANTRY_VERSION);
   app.require_subcommand(1);
+  app.failure_message([](const CLI::App*, const CLI::Error& failure) {
+    return "gantry: " + gantry::cli::printable(failure.what()) + "\nRun with --help for more.\n";
+  });
 
   bool json = false;
   CLI::App* info = app.add_subcommand("info", "Show the driver, its devices and their limits");
   info->add_flag("--json", json, "Print one JSON object");
   info->callback([&] { gantry::cli::print_info(std::cout, json ? format::json : format::text); });
 
+  bool passed = true;
+  gantry::cli::inspect_options options;
+  CLI::App* inspect = app.add_subcommand("inspect", "Check and analyse PTX, with no driver");
+  inspect->add_option("FILE", options.path, "A PTX file, or - for the standard input")->required();
+  inspect->add_option("--target", options.target, "Judge it for this target, such as sm_90");
+  CLI::Option* as_json = inspect->add_flag("--json", options.json, "Print one JSON object");
+  inspect
+      ->add_flag("--rewrite-copies", options.rewrite_copies,
+                 "Print the PTX with its safe copies as cp.async, in place of the report")
+      ->excludes(as_json);
+  inspect->callback([&] { passed = gantry::cli::inspect(options); });
+
   CLI11_PARSE(app, argc, argv);
-  return std::cout.flush() ? 0 : 1;
+  return std::cout.flush() && passed ? 0 : 1;
 } catch (const std::exception& failure) {
-  std::cerr << "gantry: " << failure.what() << "\n";
+  std::cerr << "gantry: " << gantry::cli::printable(failure.what(), "\n") << "\n";
   return 1;
 }

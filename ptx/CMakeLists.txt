@@ -16,3 +16,19 @@ target_compile_features(gantry_ptx PUBLIC cxx_std_20)
 target_include_directories(gantry_ptx PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+
+target_sources(gantry_ptx PRIVATE
+  analysis/async_copies.cpp
+  analysis/blocks.cpp
+  analysis/effects.cpp
+  analysis/find_copies.cpp
+  analysis/flow.cpp
+  analysis/footprint.cpp
+  analysis/inspect.cpp
+  analysis/liveness.cpp
+  analysis/occupancy.cpp
+  analysis/origins.cpp
+  analysis/place_waits.cpp
+  analysis/places.cpp
+  analysis/pressure.cpp
+  analysis/rewrite_copies.cpp)

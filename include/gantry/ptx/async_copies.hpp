@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gantry/ptx/target.hpp>
+
+namespace gantry::ptx {
+
+/// A global load whose only use is a shared store of the same 4, 8 or 16 bytes.
+struct copy_candidate {
+  std::string function;
+  std::uint32_t load_line = 0;
+  std::uint32_t store_line = 0;
+  std::uint32_t bytes = 0;
+  std::string obstacle;  ///< Why it cannot become a `cp.async`. Empty if it can.
+
+  [[nodiscard]] bool safe() const noexcept { return obstacle.empty(); }
+};
+
+struct copy_plan {
+  std::string target;
+  bool has_cp_async = false;
+  bool has_ldmatrix = false;
+  std::vector<copy_candidate> candidates;  ///< In the order of their loads.
+};
+
+/// Plans for the text's own target, or for `instead`. Throws `errc::invalid_ptx`.
+[[nodiscard]] copy_plan plan_async_copies(std::string_view text,
+                                          const std::optional<target>& instead = {});
+
+/// One JSON object, in ASCII.
+[[nodiscard]] std::string to_json(const copy_plan& plan);
+
+/// The program with each safe candidate as a `cp.async`, and the waits that those need. Comments
+/// and layout are not kept. With `instead`, the result names that target, and a `.version` that
+/// may name it. Throws `errc::invalid_ptx`.
+[[nodiscard]] std::string rewrite_async_copies(std::string_view text,
+                                               const std::optional<target>& instead = {});
+
+}  // namespace gantry::ptx

@@ -1,0 +1,185 @@
+#include "ptx/analysis/flow.hpp"
+
+#include <algorithm>
+
+#include "ptx/analysis/blocks.hpp"
+#include "ptx/analysis/scopes.hpp"
+
+namespace gantry::ptx::analysis {
+namespace {
+
+bool writes_first_operand(const instruction& source) {
+  if (source.operands.empty() || source.operands[0].kind == operand_kind::address) return false;
+  const std::string_view opcode = source.opcode;
+  if (opcode == "call") return source.operands[0].kind == operand_kind::list;
+  if (opcode == "bar" || opcode == "barrier") return has_modifier(source, "red");
+  if (opcode == "tcgen05") return has_modifier(source, "ld");
+  return opcode != "bra" && opcode != "brx" && opcode != "nanosleep" && opcode != "stackrestore";
+}
+
+/// Which element `.x` or `.r` selects, or npos.
+std::size_t element_named(std::string_view suffix) {
+  const std::size_t position =
+      suffix.size() == 1 ? std::string_view{"xyzwrgba"}.find(suffix[0]) : std::string_view::npos;
+  return position == std::string_view::npos ? position : position % 4;
+}
+
+class step_reader {
+ public:
+  step_reader(flow& result, const module_variables& outside) : flow_{result}, outside_{outside} {}
+
+  void read() {
+    static const instruction entry{.opcode = "entry"};
+    static const instruction closing{.opcode = "ret"};
+    const function& source = *flow_.source;
+    for (const variable& declared : source.results) names_.declare(declared);
+    for (const variable& declared : source.parameters) names_.declare(declared);
+    for (const variable& declared : source.results) results_.push_back(names_.find(declared.name));
+
+    begin_step(entry, 0);
+    for (const variable& declared : source.parameters) add_name(declared.name, nothing, true, true);
+    end_step();
+
+    std::uint32_t index = 0;
+    for (const statement& line : *source.body) {
+      if (const auto* code = std::get_if<instruction>(&line)) {
+        add_step(*code, index);
+      } else if (const auto* declared = std::get_if<variable>(&line)) {
+        names_.declare(*declared);
+        ++naming_;
+      } else if (std::holds_alternative<scope_begin>(line)) {
+        names_.open();
+      } else if (std::holds_alternative<scope_end>(line)) {
+        names_.close();
+        ++naming_;
+      }
+      ++index;
+    }
+    add_step(closing, index);
+  }
+
+ private:
+  [[nodiscard]] std::uint32_t mention_count() const {
+    return static_cast<std::uint32_t>(flow_.mentions.size());
+  }
+
+  void begin_step(const instruction& source, std::uint32_t statement) {
+    flow_.steps.push_back({.source = &source,
+                           .statement = statement,
+                           .first_mention = mention_count(),
+                           .naming = naming_});
+  }
+
+  void end_step() { flow_.steps.back().end_mention = mention_count(); }
+
+  void add_step(const instruction& source, std::uint32_t statement) {
+    begin_step(source, statement);
+    if (!source.guard.empty()) {
+      add_name(source.guard, nothing, false, true);
+      const bool declared = mention_count() > flow_.steps.back().first_mention;
+      const std::uint64_t value = declared ? values_[flow_.mentions.back().id] : ++last_value_;
+      flow_.steps.back().condition = 2 * value + (source.guard_negated ? 1 : 0);
+    }
+    const bool writes = writes_first_operand(source);
+    const bool accumulates = source.opcode == "wgmma";
+    for (std::uint32_t i = writes && !accumulates ? 1 : 0; i < source.operands.size(); ++i) {
+      add_operand(source.operands[i], i, false, false);
+    }
+    if (writes) add_operand(source.operands[0], 0, true, false);
+    if (source.opcode == "ret") {
+      for (const scopes::binding& result : results_) add_register(result, {}, nothing, false, true);
+    }
+    end_step();
+  }
+
+  void add_operand(const operand& source, std::uint32_t position, bool written, bool in_address) {
+    if (source.kind == operand_kind::symbol) {
+      add_name(source.name, position, written, in_address || source.value == 0);
+    }
+    for (const operand& element : source.elements) {
+      add_operand(element, position, written, source.kind == operand_kind::address);
+    }
+  }
+
+  void add_name(std::string_view text, std::uint32_t position, bool written, bool whole) {
+    const std::string_view name = text.substr(0, text.find('.'));
+    scopes::binding found = names_.find(name);
+    if (found.declared == nullptr) {
+      if (const auto global = outside_.find(name); global != outside_.end()) {
+        flow_.steps.back().symbol = global->second;
+      }
+    } else if (found.declared->space != state_space::reg) {
+      flow_.steps.back().symbol = found.declared;
+    }
+    add_register(found, text.substr(std::min(name.size() + 1, text.size())), position, written,
+                 whole);
+  }
+
+  void add_register(const scopes::binding& found, std::string_view suffix, std::uint32_t position,
+                    bool written, bool whole) {
+    if (found.declared == nullptr || found.declared->space != state_space::reg) return;
+    const std::uint32_t width = found.declared->vector_width;
+    // Numbered when first met, since a range may declare billions.
+    const auto [known, is_new] = ids_.try_emplace(std::uint64_t{found.serial} << 32 | found.index,
+                                                  static_cast<register_id>(values_.size()));
+    for (std::uint32_t i = 0; is_new && i < width; ++i) {
+      flow_.registers.push_back({found.declared->type});
+      values_.push_back(++last_value_);
+    }
+    const std::size_t element = element_named(suffix);
+    const bool selects = element < width;
+    for (std::uint32_t i = 0; i < width; ++i) {
+      if (selects && i != element) continue;
+      const register_id id = known->second + i;
+      flow_.mentions.push_back({id, position, written, whole && (selects || suffix.empty())});
+      if (written) {
+        ++flow_.registers[id].writes;
+        values_[id] = ++last_value_;
+      } else {
+        flow_.registers[id].last_read = static_cast<std::uint32_t>(flow_.steps.size() - 1);
+      }
+    }
+  }
+
+  flow& flow_;
+  const module_variables& outside_;
+  scopes names_;
+  std::vector<scopes::binding> results_;
+  std::unordered_map<std::uint64_t, register_id> ids_;
+  std::vector<std::uint64_t> values_;  ///< For each register, a number that every write renews.
+  std::uint64_t last_value_ = 0;
+  std::uint32_t naming_ = 0;
+};
+
+}  // namespace
+
+register_id flow::register_in(const step& at, std::uint32_t operand) const {
+  register_id found = nothing;
+  for (const mention& each : mentions_of(at)) {
+    if (each.operand != operand) continue;
+    if (found != nothing || !each.whole) return nothing;
+    found = each.id;
+  }
+  return found;
+}
+
+module_variables variables_of(const unit& source) {
+  module_variables found;
+  for (const item& entry : source.items) {
+    if (const auto* declared = std::get_if<variable>(&entry)) found[declared->name] = declared;
+  }
+  return found;
+}
+
+flow make_flow(const function& source, const module_variables& outside) {
+  flow result{.source = &source};
+  step_reader{result, outside}.read();
+  find_blocks(result);
+  return result;
+}
+
+bool has_modifier(const instruction& source, std::string_view modifier) {
+  return std::ranges::find(source.modifiers, modifier) != source.modifiers.end();
+}
+
+}  // namespace gantry::ptx::analysis
