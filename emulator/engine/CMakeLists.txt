@@ -5,10 +5,14 @@ add_library(gantry_engine STATIC
   decode/initialise.cpp
   execute/async_copies.cpp
   execute/block.cpp
+  execute/cluster.cpp
   execute/compute.cpp
   execute/frame.cpp
+  execute/grid.cpp
+  execute/helpers.cpp
   execute/lane_register.cpp
   execute/lane_scheduler.cpp
+  execute/launch_tree.cpp
   execute/memory_map.cpp
   execute/rendezvous.cpp
   execute/transfer.cpp
@@ -16,10 +20,12 @@ add_library(gantry_engine STATIC
   instructions/atomics.cpp
   instructions/bits.cpp
   instructions/calls.cpp
+  instructions/clusters.cpp
   instructions/collectives.cpp
   instructions/comparisons.cpp
   instructions/control.cpp
   instructions/conversions.cpp
+  instructions/device_runtime.cpp
   instructions/floats.cpp
   instructions/fragments.cpp
   instructions/halves.cpp

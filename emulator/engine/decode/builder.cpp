@@ -176,6 +176,7 @@ address_operand builder::address(const ptx::operand& operand, memory_space space
             space};
   }
   address_operand location = address_of(inner.name, named);
+  if (space == memory_space::cluster) space = memory_space::shared;  // A name is the block's own.
   const bool call_argument = space == memory_space::param && location.space == memory_space::local;
   if (space != memory_space::generic && space != location.space && !call_argument) {
     fail(inner.name + " is not in the state space that this instruction names");

@@ -1,12 +1,19 @@
 #include "emulator/engine/execute/block.hpp"
 
+#include "emulator/engine/execute/grid.hpp"
+
 namespace gantry::emulator {
 
-void block::begin_launch(const kernel_code& code, const launch& shape, address_space& global) {
+void block::begin_launch(grid& launched, u32 rank_in_cluster) {
+  const kernel_code& code = launched.kernel;
+  const launch& shape = launched.config;
+  owner = &launched;
+  rank = rank_in_cluster;
+  paused_ = false;
   kernel = &code;
   config = shape;
   threads = shape.block.x * shape.block.y * shape.block.z;
-  memory.reset(global, shape.parameters, code.dynamic_shared_offset + shape.dynamic_shared_bytes,
+  memory.reset(launched, shape.parameters, code.dynamic_shared_offset + shape.dynamic_shared_bytes,
                threads);
   memory.grow_local(code.entry->stack_bytes);
   frames.reset();
@@ -17,22 +24,37 @@ void block::begin_block(extent block_index) {
   index = block_index;
   frames.enter_block(*this);
   meetings.reset();
+  cluster_barrier = {};
+  last_errors.clear();
+  memory.buffers.reset();
   copies.reset();
   bulk_stores.reset();
   lanes.start(frames[0], threads);
 }
 
 block_state block::resume() {
+  check_in();
+  memory.running = true;
   do {
     const operation* code = lanes.current->code->operations.data();
     while (lanes.pc < lanes.stop) {
       const operation& next = code[lanes.pc++];
       next.execute(*this, next);
     }
+    if (std::exchange(paused_, false)) return block_state::paused;
   } while (lanes.switch_group());
-  if (lanes.live.count == 0) return block_state::finished;
-  if (lanes.wake()) return block_state::waiting;
+  memory.running = lanes.live.count != 0;
+  if (!memory.running) return block_state::finished;
+  return lanes.wake() ? block_state::waiting : block_state::blocked;
+}
 
+void block::check_in() {
+  until_check_in_ = 64;
+  if (!owner->check_in())
+    throw lane_fault{fault_kind::aborted, lanes.active.begin, "the launch was aborted"};
+}
+
+void block::report_deadlock() {
   const lane_group& stuck = lanes.parked().front();
   lanes.current = stuck.home;
   lanes.pc = stuck.pc;

@@ -10,21 +10,39 @@
 
 namespace gantry::emulator {
 
-enum class block_state : u8 { finished, waiting };
+class grid;
+
+enum class block_state : u8 {
+  finished,
+  blocked,  ///< Every live lane is at a barrier.
+  waiting,  ///< Some lanes spin, on what others must do.
+  paused,
+};
 
 /// All the state of one running block; none is on the host's stack, so a block can be put aside
 /// and resumed. One object serves block after block, and launch after launch.
 struct block {
+  /// This block's part in its cluster's barrier.
+  struct barrier_phase {
+    lane_mask arrived;
+    lane_mask waiting;
+    lane_mask cleared;  ///< Arrived in a phase that has ended, and has yet to wait.
+  };
+
+  grid* owner = nullptr;
   const kernel_code* kernel = nullptr;
   launch config;
   u32 threads = 0;
   extent index;
+  u32 rank = 0;  ///< In its cluster.
 
   lane_scheduler lanes;
   frame_pool frames;
   memory_map memory;
   rendezvous meetings;
   spin_detector spins;
+  barrier_phase cluster_barrier;
+  std::vector<device_error> last_errors;  ///< By lane, from the first use.
   async_copies copies;
   async_copies bulk_stores;
   std::vector<u64> staged;  ///< The registers of a matrix instruction, while it runs.
@@ -34,17 +52,25 @@ struct block {
     std::array<u64, max_lanes> wide;
   } spare_row;
 
-  void begin_launch(const kernel_code& code, const launch& shape, address_space& global);
+  void begin_launch(grid& launched, u32 rank_in_cluster);
   void begin_block(extent block_index);
 
-  /// Runs until every lane has exited, or all that can run are spinning. Throws `lane_fault`.
+  /// Runs until no lane can go on. Throws `lane_fault`.
   block_state resume();
 
-  void throw_if_aborted() const {
-    if (config.abort != nullptr && config.abort->load(std::memory_order_relaxed)) {
-      throw lane_fault{fault_kind::aborted, lanes.active.begin, "the launch was aborted"};
-    }
+  /// Makes `resume` return after this operation, which must be one that switches.
+  void pause() {
+    paused_ = true;
+    lanes.stop = 0;
   }
+
+  /// Every loop calls it, so that a block which runs for long can be stopped or get company.
+  void throw_if_aborted() {
+    if (--until_check_in_ == 0) check_in();
+  }
+
+  /// For a block that stays blocked.
+  [[noreturn]] void report_deadlock();
 
   [[nodiscard]] lane_register& operator[](slot name) const { return (*lanes.current)[name]; }
 
@@ -79,6 +105,10 @@ struct block {
 
  private:
   void assign_masked(lane_register& target, u64 base, u64 stride);
+  void check_in();
+
+  u32 until_check_in_ = 0;
+  bool paused_ = false;
 };
 
 }  // namespace gantry::emulator

@@ -8,9 +8,6 @@
 namespace gantry::emulator {
 namespace {
 
-// Not zero, so that a kernel which forgets to clear its memory does not pass by luck.
-constexpr std::byte unwritten{0xCD};
-
 std::string hex(u64 value) {
   std::array<char, 16> digits{};
   return std::string{"0x"}.append(digits.data(),
@@ -20,7 +17,9 @@ std::string hex(u64 value) {
 /// The space that an address is in, and where that space starts.
 std::pair<memory_space, u64> resolve(memory_space space, u64 address) {
   if (space != memory_space::generic) return {space, 0};
-  if (address - shared_window < window_bytes) return {memory_space::shared, shared_window};
+  if (address - shared_window < window_bytes)
+    return {address - shared_window < cluster_stride ? memory_space::shared : memory_space::cluster,
+            shared_window};
   if (address - local_window < window_bytes) return {memory_space::local, local_window};
   if (address - param_window < window_bytes) return {memory_space::param, param_window};
   return {memory_space::global, 0};
@@ -31,6 +30,7 @@ std::pair<memory_space, u64> resolve(memory_space space, u64 address) {
 void memory_map::reset(address_space& global, std::span<const std::byte> parameters,
                        u32 shared_bytes, u32 threads) {
   global_ = &global;
+  running = false;
   recent_ = {};
   parameters_.assign(parameters.begin(), parameters.end());
   shared_.assign(shared_bytes, unwritten);
@@ -55,6 +55,7 @@ window memory_map::find(memory_access access, u64 address) {
   const auto [space, base] = resolve(access.space, address);
   switch (space) {
     case memory_space::shared: return {base, shared_.size(), shared_.data()};
+    case memory_space::cluster: return find_in_cluster(base, address - base);
     case memory_space::local: return {base, local_bytes_, local_.data(), local_stride_};
     case memory_space::param:
       return {base, access.kind == access_kind::read ? parameters_.size() : 0, parameters_.data()};
@@ -62,9 +63,25 @@ window memory_map::find(memory_access access, u64 address) {
   }
 }
 
+memory_map* memory_map::neighbour_at(u64 offset) const {
+  const u64 rank = offset / cluster_stride - 1;
+  return rank < neighbours.size() ? neighbours[rank] : nullptr;
+}
+
+window memory_map::find_in_cluster(u64 base, u64 offset) {
+  memory_map* const other = neighbour_at(offset);
+  if (other == nullptr) return {base, shared_.size(), shared_.data()};
+  return {base + offset / cluster_stride * cluster_stride,
+          other->running ? other->shared_.size() : 0, other->shared_.data()};
+}
+
 window memory_map::find_global(u64 address) {
   for (const window& known : recent_) {
     if (address - known.base < known.size) return known;
+  }
+  if (address - buffer_window < window_bytes) {
+    const region buffer = buffers.find(address);  // Not remembered: a launch takes it away.
+    return {buffer.base, buffer.size, buffer.host};
   }
   const std::optional<region> found = global_->find(address);
   if (!found) return {};
@@ -80,7 +97,8 @@ std::byte* memory_map::locate(memory_access access, u64 address, u32 lane) {
 
 void memory_map::refuse(memory_access access, u64 address, u32 lane) {
   constexpr std::array verbs{"read", "write", "atomic update"};
-  constexpr std::array spaces{"generic", "global", "shared", "local", "parameter"};
+  constexpr std::array spaces{"generic", "global",    "shared",
+                              "local",   "parameter", "shared::cluster"};
   const auto [space, base] = resolve(access.space, address);
   const std::string what = std::string{verbs[static_cast<u8>(access.kind)]} + " of " +
                            std::to_string(access.bytes) + " bytes at " +
@@ -91,6 +109,10 @@ void memory_map::refuse(memory_access access, u64 address, u32 lane) {
   std::string why =
       ", outside the " + std::to_string(found.size) + " bytes at " + hex(found.base - base);
   if (space == memory_space::global && found.size == 0) why = ", which is in no allocation";
+  if (const memory_map* other = neighbour_at(address - base);
+      space == memory_space::cluster && other != nullptr && !other->running) {
+    why = ", whose block has not started or has exited";
+  }
   if (space == memory_space::param && access.kind != access_kind::read)
     why = ", which is read-only";
   throw lane_fault{fault_kind::illegal_address, lane, "illegal " + what + why};

@@ -5,8 +5,12 @@
 #include <vector>
 
 #include "emulator/engine/code.hpp"
+#include "emulator/engine/execute/parameter_buffers.hpp"
 
 namespace gantry::emulator {
+
+// Not zero, so that a kernel which forgets to clear its memory does not pass by luck.
+inline constexpr std::byte unwritten{0xCD};
 
 /// Addresses that map to host memory by one rule.
 struct window {
@@ -35,6 +39,10 @@ struct memory_access {
 /// All the memory that a block can address.
 class memory_map {
  public:
+  std::span<memory_map* const> neighbours;  ///< The cluster's blocks, by rank.
+  bool running = false;  ///< Its block has begun and not ended, so others may reach its memory.
+  parameter_buffers buffers;
+
   void reset(address_space& global, std::span<const std::byte> parameters, u32 shared_bytes,
              u32 threads);
 
@@ -55,6 +63,9 @@ class memory_map {
 
  private:
   window find_global(u64 address);
+  window find_in_cluster(u64 base, u64 offset);
+  /// Null unless a shared address is marked with the rank of a block.
+  [[nodiscard]] memory_map* neighbour_at(u64 offset) const;
 
   address_space* global_ = nullptr;
   std::array<window, 8> recent_{};

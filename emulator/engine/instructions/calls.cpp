@@ -3,6 +3,7 @@
 
 #include "emulator/engine/execute/block.hpp"
 #include "emulator/engine/execute/transfer.hpp"
+#include "emulator/engine/instructions/grids.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
@@ -175,6 +176,8 @@ operation& emit_call(builder& out, const ptx::operand& target, const call_layout
     return out.emit(call, {}, {out.source(target, width::wide)});
   }
   if (named != nullptr && named->kind == symbol_kind::external) {
+    if (const handler runtime = find_device_runtime_call(out, target.name, site))
+      return out.emit(runtime, {}, {});
     const auto* known = std::ranges::find(built_ins, target.name, &built_in::name);
     if (known == built_ins.end() || known->parameters != site.parameters.size()) {
       out.fail("unsupported call to the external function " + target.name);

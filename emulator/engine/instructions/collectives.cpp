@@ -1,4 +1,5 @@
 #include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/instructions/grids.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
@@ -238,6 +239,7 @@ void lower_barrier(builder& out, instruction_reader& in) {
   const auto source = [&](const ptx::operand& operand) {
     return out.source(operand, width::narrow);
   };
+  if (in.take("cluster")) return lower_cluster_barrier(out, in);
   if (in.take("warp")) {
     if (!in.take("sync")) in.unsupported();
     out.emit(meet<only_meet>, {}, {source(in.operands(1)[0])}).control = flow::switches;

@@ -108,6 +108,7 @@ void lower_store(builder& out, instruction_reader& in) {
 u64 window_of(instruction_reader& in) {
   switch (take_space(in)) {
     case memory_space::global: return 0;
+    case memory_space::cluster:
     case memory_space::shared: return shared_window;
     case memory_space::local: return local_window;
     case memory_space::param: return param_window;
@@ -127,12 +128,14 @@ void lower_convert_address(builder& out, instruction_reader& in) {
 void lower_is_space(builder& out, instruction_reader& in) {
   // Constant memory cannot be told from global memory here.
   if (in.take("const")) in.unsupported();
-  const u64 base = window_of(in);
+  const bool whole_cluster = in.take("shared::cluster");
+  const u64 base = whole_cluster ? shared_window : window_of(in);
+  const u64 size = base == shared_window && !whole_cluster ? cluster_stride : window_bytes;
   const auto operands = in.operands(2);
   const slot offset =
       out.apply("sub.u64", {out.source(operands[1], width::wide), out.constant(base, width::wide)});
   out.apply(out.destination(operands[0], width::narrow), "setp.lt.u64",
-            {offset, out.constant(base == 0 ? shared_window : window_bytes, width::wide)});
+            {offset, out.constant(base == 0 ? shared_window : size, width::wide)});
 }
 
 }  // namespace
@@ -140,6 +143,7 @@ void lower_is_space(builder& out, instruction_reader& in) {
 memory_space take_space(instruction_reader& in) {
   if (!in.take_any({"global", "const"}).empty()) return memory_space::global;
   if (!in.take_any({"shared", "shared::cta"}).empty()) return memory_space::shared;
+  if (in.take("shared::cluster")) return memory_space::cluster;
   if (!in.take_any({"param", "param::entry", "param::func"}).empty()) return memory_space::param;
   return in.take("local") ? memory_space::local : memory_space::generic;
 }

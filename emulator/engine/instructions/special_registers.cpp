@@ -1,6 +1,7 @@
 #include <chrono>
 
 #include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/instructions/grids.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
@@ -95,6 +96,7 @@ void read_clock(block& state, const operation& op) {
 }  // namespace
 
 std::optional<slot> read_special_register(builder& out, std::string_view name) {
+  if (const std::optional<slot> found = read_grid_register(out, name)) return found;
   for (const special_register& known : special_registers) {
     if (known.name == name)
       return out.preset_slot({{}, known.scope, known.read, known.argument}, width::narrow);

@@ -50,6 +50,7 @@ void add_comparison_instructions(instruction_table& table);
 void add_conversion_instructions(instruction_table& table);
 void add_memory_instructions(instruction_table& table);
 void add_control_instructions(instruction_table& table);
+void add_cluster_instructions(instruction_table& table);
 void add_call_instructions(instruction_table& table);
 void add_collective_instructions(instruction_table& table);
 void add_atomic_instructions(instruction_table& table);
