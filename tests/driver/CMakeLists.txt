@@ -4,9 +4,16 @@ target_link_libraries(gantry_workbench INTERFACE
   gantry_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
 add_dependencies(gantry_workbench gantry_emulator)
 gantry_compile_kernels(gantry_workbench driver_kernels.cu)
+gantry_compile_kernels(gantry_workbench grid_kernels.cu)
+gantry_compile_kernels(gantry_workbench cluster_kernels.cu ARCH 90)
+gantry_compile_kernels(gantry_workbench nested_kernels.cu FLAGS -rdc=true)
+find_file(GANTRY_DEVICE_RUNTIME_ARCHIVE libcudadevrt.a REQUIRED
+  HINTS ${GANTRY_CUDA_ROOT} PATH_SUFFIXES lib64 lib)
+configure_file(${GANTRY_DEVICE_RUNTIME_ARCHIVE} ${GANTRY_KERNEL_DIR}/libcudadevrt.a COPYONLY)
 
 gantry_add_test(gantry-driver-tests
-  SOURCES context_test.cpp graph_test.cpp memory_test.cpp module_test.cpp stream_test.cpp
+  SOURCES context_test.cpp graph_test.cpp grid_test.cpp memory_test.cpp module_test.cpp
+          nested_test.cpp stream_test.cpp
   LIBRARIES gantry_workbench gantry_test_isolation)
 gantry_compile_kernels(gantry-driver-tests driver_kernels.cu FORMAT fatbin FLAGS --no-compress)
 

@@ -15,7 +15,7 @@
 #include <thread>
 
 #include "tests/driver/graph_bench.hpp"
-#include "tests/driver/workbench.hpp"
+#include "tests/driver/launch_bench.hpp"
 
 namespace gantry::testing {
 namespace {
@@ -238,6 +238,100 @@ json graph_costs(const workbench& bench) {
   return result;
 }
 
+workbench with_nested_kernels(workbench bench) {
+  bench.kernels = link_nested_kernels();
+  return bench;
+}
+
+json child_launch(const workbench& plain) {
+  const workbench bench = with_nested_kernels(plain);
+  unsigned* const log = pinned_words(2);
+  const CUresult code = launch_plan{}.run(bench.kernel("relay"), log, 7U);
+  return {{"returns", name_of(code)}, {"child_ran", log[0] == 1 && log[1] == 7}};
+}
+
+/// Tail launches cannot start while their parent runs, so they show the pool's size. Others may end
+/// meanwhile, so any more of them that are accepted have reused a slot.
+json full_launch_pool(const workbench& plain) {
+  const workbench bench = with_nested_kernels(plain);
+  std::size_t limit = 0;
+  ok(cuCtxSetLimit(pending_launches, 64));
+  ok(cuCtxGetLimit(&limit, pending_launches));
+  json result{{"limit_asked", 64}, {"limit", limit}, {"attempts", 64 * limit}};
+  for (const auto& [label, stream] : {std::pair{"tail", tail},
+                                      {"fire_and_forget", fire_and_forget},
+                                      {"tail_in_a_later_kernel", tail}}) {
+    unsigned* const out = pinned_words(6);
+    const CUresult code = launch_plan{}.run(bench.kernel("flood"), out,
+                                            static_cast<unsigned>(64 * limit), stream, false);
+    result[label] = {
+        {"returns", name_of(code)}, {"accepted", out[1]}, {"ran", out[0]}, {"device_code", out[2]}};
+    if (code != CUDA_SUCCESS) break;
+  }
+  return result;
+}
+
+template <unsigned Stream>
+json deepest_chain(const workbench& plain) {
+  constexpr unsigned depth = 1000;  // Within the default pool.
+  const workbench bench = with_nested_kernels(plain);
+  unsigned* const out = pinned_words(2);
+  const CUresult code = launch_plan{}.run(bench.kernel("tree"), out, depth, Stream);
+  return {{"returns", name_of(code)},
+          {"levels_asked", depth + 1},
+          {"levels", out[0]},
+          {"device_code", out[1]}};
+}
+
+/// The threads of two blocks of 40, in the order that their tail launches ran.
+json tail_order(const workbench& plain) {
+  const workbench bench = with_nested_kernels(plain);
+  unsigned* const log = pinned_words(128);
+  json orders = json::array();
+  for (int round = 0; round < 3; ++round) {
+    log[0] = 0;
+    ok(launch_plan{{2, 1, 1}, 40}.run(bench.kernel("each_notes"), log, tail));
+    std::string order;
+    for (const unsigned thread : words_at(log + 1, log[0])) {
+      if (thread < 80) order.append(order.empty() ? "" : " ").append(std::to_string(thread));
+    }
+    orders.push_back(order);
+  }
+  return orders;
+}
+
+enum class setting { graph, capture, cluster };
+
+template <setting Where>
+json nested_in(const workbench& plain) {
+  const workbench bench = with_nested_kernels(plain);
+  CUfunction relay = bench.kernel("relay");
+  unsigned* const log = pinned_words(4);
+  launch_plan plan{.grid = {2, 1, 1}, .stream = workbench::make_stream()};
+  CUgraph graph = nullptr;
+  CUresult code = CUDA_SUCCESS;
+  if (Where == setting::cluster) {
+    plan.attribute = cluster_of({2, 1, 1});
+    code = plan.run(relay, log, 7U);
+  } else if (Where == setting::capture) {
+    ok(cuStreamBeginCapture(plan.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    code = plan.submit(relay, log, 7U);
+    if (code == CUDA_SUCCESS) code = cuStreamEndCapture(plan.stream, &graph);
+  } else {
+    kernel_call call{relay, log, 7};
+    call.gridDimX = 2;
+    CUgraphNode node = nullptr;
+    graph = make_graph();
+    code = cuGraphAddKernelNode(&node, graph, nullptr, 0, &call);
+  }
+  if (graph && code == CUDA_SUCCESS) {
+    CUgraphExec exec = nullptr;
+    code = cuGraphInstantiateWithFlags(&exec, graph, 0);
+    if (code == CUDA_SUCCESS) code = run(exec, plan.stream);
+  }
+  return {{"returns", name_of(code)}, {"children_ran", log[0] == 2}};
+}
+
 using experiment = json (*)(const workbench&);
 
 json run_here(experiment run) {
@@ -276,7 +370,15 @@ int probe() {
                     {"blocks_while_a_kernel_runs", run_in_child(blocks_while_a_kernel_runs)},
                     {"queries_after_a_fault", run_in_child(queries_after_a_fault)},
                     {"event_costs", run_in_child(event_costs)},
-                    {"graph_costs", run_in_child(graph_costs)}};
+                    {"graph_costs", run_in_child(graph_costs)},
+                    {"child_launch", run_in_child(child_launch)},
+                    {"full_launch_pool", run_in_child(full_launch_pool)},
+                    {"deepest_chain", run_in_child(deepest_chain<fire_and_forget>)},
+                    {"deepest_tail_chain", run_in_child(deepest_chain<tail>)},
+                    {"tail_order", run_in_child(tail_order)},
+                    {"nested_in_a_graph", run_in_child(nested_in<setting::graph>)},
+                    {"nested_under_capture", run_in_child(nested_in<setting::capture>)},
+                    {"nested_in_a_cluster", run_in_child(nested_in<setting::cluster>)}};
   std::puts(report.dump(2).c_str());
   for (const json& part : report) {
     if (part.contains("error")) return EXIT_FAILURE;
