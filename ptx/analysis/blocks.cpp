@@ -84,10 +84,6 @@ void mark_loops(flow& code, const jump_table& jumps, std::size_t count) {
     }
     lowest = std::min(lowest, place);
     block.may_repeat = lowest <= block.first;
-    block.earliest_reach = std::min(lowest, block.first);
-  }
-  for (basic_block& block : code.blocks) {
-    block.earliest_reach = code.blocks[code.steps[block.earliest_reach].block].earliest_reach;
   }
 }
 

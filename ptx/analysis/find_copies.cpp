@@ -28,15 +28,44 @@ std::vector<register_id> value_registers(const flow& code, const step& at,
   return value;
 }
 
+/// Lets a walk skip the steps that do not concern it.
+struct step_index {
+  std::vector<std::vector<std::uint32_t>> mentioning;  ///< For each register that is stored.
+  std::vector<std::vector<std::uint32_t>> writing;
+  std::vector<std::uint32_t> conflicts;
+  std::vector<std::uint32_t> shared_store;  ///< For each register, one step that stores it.
+
+  explicit step_index(const flow& code)
+      : mentioning(code.registers.size()),
+        writing(code.registers.size()),
+        shared_store(code.registers.size(), nothing) {
+    for (std::uint32_t i = 0; i < code.steps.size(); ++i) {
+      const step& at = code.steps[i];
+      if (effect_of(*at.source) == effect::conflict) conflicts.push_back(i);
+      const std::optional<memory_access> access = access_of(*at.source);
+      if (!access || !access->is_store || access->space != state_space::shared) continue;
+      for (const register_id id : value_registers(code, at, *access)) shared_store[id] = i;
+    }
+    for (std::uint32_t i = 0; i < code.steps.size(); ++i) {
+      for (const mention& each : code.mentions_of(code.steps[i])) {
+        if (shared_store[each.id] != nothing) mentioning[each.id].push_back(i);
+        if (each.written) writing[each.id].push_back(i);
+      }
+    }
+  }
+
+  static std::uint32_t first_from(const std::vector<std::uint32_t>& steps, std::uint32_t start) {
+    const auto found = std::ranges::lower_bound(steps, start);
+    return found == steps.end() ? nothing : *found;
+  }
+};
+
 /// Follows a loaded value along every path, until it is dead.
 class value_walk {
  public:
-  value_walk(const flow& code, const liveness& live, copy& found, std::uint64_t& budget)
-      : code_{code}, live_{live}, found_{found}, budget_{budget} {
-    for (const register_id id : found.value) {
-      last_read_ = std::max(last_read_, code.registers[id].last_read);
-    }
-  }
+  value_walk(const flow& code, const liveness& live, const step_index& index, copy& found,
+             std::uint64_t& budget)
+      : code_{code}, live_{live}, index_{index}, found_{found}, budget_{budget} {}
 
   /// Whether its one use is a store of the same bytes. Sets the copy's store, and any obstacle
   /// that lies between the two.
@@ -50,7 +79,9 @@ class value_walk {
       paths_.pop_back();
       if (!follow(next)) return false;
     }
-    return found_.store != nothing;
+    if (found_.store != nothing || found_.obstacle.empty()) return found_.store != nothing;
+    // The walk was cut short, so the plan names a store that it might have reached.
+    return take_store({index_.shared_store[found_.value[0]], alive, nullptr, 0});
   }
 
  private:
@@ -84,9 +115,20 @@ class value_walk {
     return result;
   }
 
+  [[nodiscard]] std::uint32_t next_of_interest(const path& now) const {
+    std::uint32_t next =
+        now.conflict == nullptr ? step_index::first_from(index_.conflicts, now.next) : nothing;
+    for (const register_id id : found_.value) {
+      next = std::min(next, step_index::first_from(index_.mentioning[id], now.next));
+    }
+    return next;
+  }
+
   bool follow(path now) {
     const basic_block& block = code_.blocks[now.block];
     for (; now.next < block.end && now.elements != 0; ++now.next) {
+      now.next = next_of_interest(now);
+      if (now.next >= block.end) break;
       const step& at = code_.steps[now.next];
       if (!spend(1 + at.end_mention - at.first_mention)) return true;
       const touched here = elements_in(at);
@@ -101,7 +143,8 @@ class value_walk {
     }
     if (now.elements == 0 || !spend(block.successors.size())) return true;
     for (const std::uint32_t next : block.successors) {
-      if (code_.blocks[next].earliest_reach > last_read_) continue;
+      const auto may_be_held = [&](register_id id) { return live_.spans[id].contains(next); };
+      if (std::ranges::none_of(found_.value, may_be_held)) continue;
       branch({code_.blocks[next].first, now.elements, now.conflict, next});
     }
     return true;
@@ -147,28 +190,26 @@ class value_walk {
 
   const flow& code_;
   const liveness& live_;
+  const step_index& index_;
   copy& found_;
   std::uint64_t& budget_;
-  std::uint32_t last_read_ = 0;
   std::vector<path> paths_;
   std::unordered_set<std::uint64_t> seen_;
 };
 
 /// Recognises the usual case, which needs no new register.
-void look_between(const flow& code, copy& found) {
+void look_between(const flow& code, const step_index& index, copy& found) {
   const step& load = code.steps[found.load];
   const step& store = code.steps[found.store];
   if (load.block != store.block || found.store < found.load) return;
   const register_id address = code.register_in(load, 1);
-  found.sole_source = load.condition == 0 || load.condition == store.condition;
-  found.address_lasts = load.naming == store.naming;
-  for (std::uint32_t i = load.end_mention; i < store.first_mention; ++i) {
-    const mention& each = code.mentions[i];
-    if (!each.written) continue;
-    if (each.id == address) found.address_lasts = false;
-    if (std::ranges::find(found.value, each.id) != found.value.end()) found.sole_source = false;
-  }
-  found.address_lasts &= found.sole_source;
+  const auto is_kept = [&](register_id id) {
+    return id == nothing ||
+           step_index::first_from(index.writing[id], found.load + 1) >= found.store;
+  };
+  found.sole_source = (load.condition == 0 || load.condition == store.condition) &&
+                      std::ranges::all_of(found.value, is_kept);
+  found.address_lasts = found.sole_source && load.naming == store.naming && is_kept(address);
 }
 
 /// What is wrong with one end of a copy, if anything. `address` is what is known of it.
@@ -240,15 +281,10 @@ void limit_sharing(const flow& code, std::vector<copy>& copies) {
 }  // namespace
 
 copy_findings find_copies(const flow& code, const liveness& live, const copy_plan& plan) {
-  std::vector<bool> stored(code.registers.size());
-  for (const step& at : code.steps) {
-    const std::optional<memory_access> access = access_of(*at.source);
-    if (!access || !access->is_store || access->space != state_space::shared) continue;
-    for (const register_id id : value_registers(code, at, *access)) stored[id] = true;
-  }
+  const step_index index{code};
 
   // Every load adds to the budget, so a few long walks are afforded and the total stays linear.
-  constexpr std::uint64_t budget_of_load = 4096;
+  constexpr std::uint64_t budget_of_load = 512;
   std::uint64_t budget = 16 * (code.steps.size() + code.mentions.size());
   copy_findings found;
   for (std::uint32_t i = 0; i < code.steps.size(); ++i) {
@@ -256,9 +292,10 @@ copy_findings find_copies(const flow& code, const liveness& live, const copy_pla
     if (!access || access->is_store || access->space != state_space::global) continue;
     copy next{i, nothing, access->bytes(), value_registers(code, code.steps[i], *access)};
     const bool fits = next.bytes == 4 || next.bytes == 8 || next.bytes == 16;
-    if (!fits || next.value.empty() || !stored[next.value[0]]) continue;
+    const auto is_stored = [&](register_id id) { return index.shared_store[id] != nothing; };
+    if (!fits || next.value.empty() || !std::ranges::all_of(next.value, is_stored)) continue;
     budget += budget_of_load;
-    if (value_walk{code, live, next, budget}.run()) found.copies.push_back(std::move(next));
+    if (value_walk{code, live, index, next, budget}.run()) found.copies.push_back(std::move(next));
   }
   if (found.copies.empty()) return found;
 
@@ -267,7 +304,7 @@ copy_findings find_copies(const flow& code, const liveness& live, const copy_pla
   for (copy& each : found.copies) {
     if (!for_all.empty()) each.obstacle = for_all;
     if (each.obstacle.empty()) each.obstacle = judge_ends(code, each, found.places.at(each.store));
-    if (each.obstacle.empty()) look_between(code, each);
+    if (each.obstacle.empty()) look_between(code, index, each);
   }
   limit_sharing(code, found.copies);
   return found;

@@ -135,8 +135,6 @@ class step_reader {
       if (written) {
         ++flow_.registers[id].writes;
         values_[id] = ++last_value_;
-      } else {
-        flow_.registers[id].last_read = static_cast<std::uint32_t>(flow_.steps.size() - 1);
       }
     }
   }

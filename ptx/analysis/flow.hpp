@@ -44,14 +44,12 @@ struct basic_block {
   std::uint32_t end = 0;
   std::vector<std::uint32_t> successors;  ///< A jump comes before a fall-through.
   std::vector<std::uint32_t> predecessors;
-  std::uint32_t earliest_reach = 0;  ///< No path from its start leads to a step before this one.
   bool may_repeat = false;
 };
 
 struct register_facts {
   scalar_type type;
   std::uint32_t writes = 0;
-  std::uint32_t last_read = 0;  ///< A step.
 };
 
 struct flow {

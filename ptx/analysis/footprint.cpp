@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "ptx/parser.hpp"
+
 namespace gantry::ptx::analysis {
 namespace {
 
@@ -53,16 +55,21 @@ void footprints::add(const flow& code, std::uint32_t registers) {
   drop_repeats(use.callees);
 }
 
-block_needs footprints::needs_of(std::string_view kernel) {
+block_needs footprints::needs_of(const function& kernel) {
+  constexpr std::uint64_t most_work = std::uint64_t{1} << 24;
   block_needs needs{.barriers = 0};
   std::vector<const variable*> shared;
   ++searches_;
-  for (std::vector<std::string_view> work{kernel}; !work.empty();) {
+  for (std::vector<std::string_view> work{kernel.name}; !work.empty();) {
     const auto found = functions_.find(work.back());
     work.pop_back();
     if (found == functions_.end() || found->second.last_search == searches_) continue;
     own_use& use = found->second;
     use.last_search = searches_;
+    work_ += use.callees.size() + use.shared.size();
+    if (work_ > most_work) {
+      throw parse_error{kernel.where, "the kernels reach too many functions to be analysed"};
+    }
     needs.registers = std::max(needs.registers, use.registers);
     needs.barriers = std::max(needs.barriers, use.barriers);
     shared.insert(shared.end(), use.shared.begin(), use.shared.end());

@@ -15,8 +15,9 @@ class footprints {
  public:
   void add(const flow& code, std::uint32_t registers);
 
-  /// Call it once every function is added. It leaves `threads` at zero.
-  [[nodiscard]] block_needs needs_of(std::string_view kernel);
+  /// Call it once every function is added. It leaves `threads` at zero. Throws `parse_error`
+  /// once the kernels together have followed millions of calls.
+  [[nodiscard]] block_needs needs_of(const function& kernel);
 
  private:
   struct own_use {
@@ -29,6 +30,7 @@ class footprints {
 
   std::unordered_map<std::string_view, own_use> functions_;
   std::uint32_t searches_ = 0;
+  std::uint64_t work_ = 0;
 };
 
 /// The offset of a variable that is put after `end`, which then moves past it.

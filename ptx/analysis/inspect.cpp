@@ -99,7 +99,7 @@ void describe_unit(report& out, const unit& source, const std::optional<target>&
   const std::optional<target> device = instead ? instead : find_target(source.target);
   const std::vector<const function*> kernels = source.kernels();
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    add_occupancy(out.kernels[i], *kernels[i], uses.needs_of(kernels[i]->name), device);
+    add_occupancy(out.kernels[i], *kernels[i], uses.needs_of(*kernels[i]), device);
   }
 }
 

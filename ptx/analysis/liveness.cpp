@@ -32,7 +32,8 @@ class liveness_solver {
   explicit liveness_solver(const flow& code)
       : code_{code},
         result_{std::vector<bool>(code.mentions.size()), std::vector<bool>(code.mentions.size()),
-                std::vector<class_counts>(code.blocks.size())},
+                std::vector<class_counts>(code.blocks.size()),
+                std::vector<block_span>(code.registers.size())},
         masks_(code.blocks.size()) {}
 
   liveness solve() && {
@@ -131,7 +132,12 @@ class liveness_solver {
     spread<std::greater<>>(batch, &basic_block::successors, [](auto& from, block_masks& to) {
       return grow(to.held_in, (from.held_in | from.written) & to.live_in);
     });
+    std::ranges::sort(touched_);
+    const auto firsts = first_holders(touched_.begin(), touched_.end());
+    const auto lasts = first_holders(touched_.rbegin(), touched_.rend());
     for (presence* each : batch) {
+      const std::uint32_t bit = number_[each->id] % batch_size;
+      result_.spans[each->id] = {firsts[bit], lasts[bit]};
       each->live_out = (masks_[each->block].live_out & bit_of(each)) != 0;
       each->held_in = (masks_[each->block].held_in & bit_of(each)) != 0;
     }
@@ -142,6 +148,20 @@ class liveness_solver {
       masks_[block] = {};
     }
     touched_.clear();
+  }
+
+  /// For each register of the batch, the first of these blocks that starts with it held.
+  template <class Iterator>
+  [[nodiscard]] std::array<std::uint32_t, batch_size> first_holders(Iterator block,
+                                                                    Iterator end) const {
+    std::array<std::uint32_t, batch_size> found{};
+    found.fill(nothing);
+    for (std::uint64_t seen = 0; block != end; seen |= masks_[*block++].held_in) {
+      for (std::uint64_t fresh = masks_[*block].held_in & ~seen; fresh != 0; fresh &= fresh - 1) {
+        found[std::countr_zero(fresh)] = *block;
+      }
+    }
+    return found;
   }
 
   static bool grow(std::uint64_t& mask, std::uint64_t more) {

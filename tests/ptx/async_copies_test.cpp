@@ -286,6 +286,31 @@ TEST(AsyncCopies, KeepsManyCopiesUnderWayButNotWithoutBound) {
   EXPECT_TRUE(copy_rig::gives(copy_rig::result_of(rig_module(body), "k"), rewritten, "k"));
 }
 
+TEST(AsyncCopies, FindsEveryCopyOfALongKernel) {
+  constexpr int count = 2000;
+  std::string loads, stores, skipped, branches;
+  for (int i = 0; i < count; ++i) {
+    const std::string number = std::to_string(i);
+    const std::string load = "ld.global.b32 %many" + number + ", [%g];";
+    const std::string store = "st.shared.b32 [%a], %many" + number + ";";
+    const std::string jump = "@%p bra skip" + number + ";";
+    const std::string mark = "skip" + number + ":";
+    loads += load;
+    stores += store;
+    skipped.append(load).append(jump).append(store).append(mark);
+    branches.append(jump).append(mark);
+  }
+  const auto safe_in = [&](const std::string& body) {
+    const copy_plan plan = plan_async_copies(rig_module(".reg .b32 %many<2000>;" + body));
+    EXPECT_EQ(plan.candidates.size(), std::size_t{count});
+    return std::ranges::count_if(plan.candidates, &copy_candidate::safe);
+  };
+  EXPECT_EQ(safe_in(loads + stores), count);
+  EXPECT_EQ(safe_in("again:" + skipped + "@%q bra again;"), count);
+  // The work has a bound, and what lies past it is listed as not safe.
+  EXPECT_LT(safe_in(loads + branches + stores), count);
+}
+
 constexpr std::string_view for_turing = R"(.version 6.3
 .target sm_75
 .address_size 64
