@@ -7,6 +7,7 @@ add_library(gantry_engine STATIC
   execute/block.cpp
   execute/cluster.cpp
   execute/compute.cpp
+  execute/device_heap.cpp
   execute/frame.cpp
   execute/grid.cpp
   execute/helpers.cpp
@@ -19,6 +20,7 @@ add_library(gantry_engine STATIC
   instructions/async_copy.cpp
   instructions/atomics.cpp
   instructions/bits.cpp
+  instructions/built_ins.cpp
   instructions/calls.cpp
   instructions/clusters.cpp
   instructions/collectives.cpp
@@ -36,10 +38,12 @@ add_library(gantry_engine STATIC
   instructions/matrix_products.cpp
   instructions/mbarrier.cpp
   instructions/memory.cpp
+  instructions/print_format.cpp
   instructions/small_floats.cpp
   instructions/special_registers.cpp
   instructions/table.cpp
   instructions/video.cpp
+  instructions/warpgroup_products.cpp
   program.cpp
   run.cpp)
 target_link_libraries(gantry_engine PUBLIC gantry::ptx PRIVATE Threads::Threads)

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -18,6 +19,7 @@
 namespace gantry::emulator {
 
 struct block;
+class device_heap;
 struct operation;
 
 // Where the engine's own spaces appear among generic addresses.
@@ -121,6 +123,8 @@ struct program_code {
   std::deque<kernel_code> kernel_codes;
   std::vector<loaded_kernel> kernels;
   std::map<std::string, region, std::less<>> variables;
+  std::map<u64, u64> constant_memory;  ///< The start of each .const variable, by its end.
+  std::shared_ptr<device_heap> heap;   ///< Null unless it calls malloc or free.
 };
 
 }  // namespace gantry::emulator

@@ -262,7 +262,7 @@ class loader {
 
   program_code& program_;
   const loaded_program::allocator& allocate_;
-  module_symbols module_;
+  module_symbols module_{&program_, &allocate_};
   std::vector<file> files_;
   file* file_ = nullptr;
   std::unordered_map<std::string_view, exported> exports_;

@@ -36,7 +36,8 @@ class builder {
   decoded_function& function;
   scope* names = nullptr;
   u32 line = 0;
-  label_id epilogue{};  ///< Where a device function's `ret` goes.
+  label_id epilogue{};                ///< Where a device function's `ret` goes.
+  slot allocated_bytes = slot::zero;  ///< What alloca has added to the function's local memory.
 
   [[noreturn]] void fail(const std::string& cause) const { throw load_error{line, cause}; }
 

@@ -1,6 +1,7 @@
 #include "emulator/engine/decode/decode_function.hpp"
 
 #include "emulator/engine/decode/assign_slots.hpp"
+#include "emulator/engine/decode/initialise.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
@@ -26,6 +27,7 @@ class function_decoder {
     } else {
       declare_call_parameters();
     }
+    if (out_.allocated_bytes != slot::zero) out_.copy(out_.allocated_bytes, slot::zero);
     // The body is a scope inside that of the parameters.
     (*this)(ptx::scope_begin{});
     for (const ptx::statement& statement : *source_.body) std::visit(*this, statement);
@@ -69,6 +71,9 @@ class function_decoder {
       } else if (const auto* label = std::get_if<ptx::label>(&statement)) {
         out_.line = label->where.line;
         define(*level, label->name, {symbol_kind::label, static_cast<u32>(out_.make_label())});
+      } else if (const auto* instruction = std::get_if<ptx::instruction>(&statement)) {
+        // A call that is earlier in the text may run later, and must leave room.
+        if (instruction->opcode == "alloca") out_.allocated_bytes = out_.scratch(width::wide);
       } else if (const auto* list = std::get_if<ptx::target_list>(&statement)) {
         out_.line = list->where.line;
         define(*level, list->name, {.kind = symbol_kind::target_list, .targets = list});
@@ -98,7 +103,7 @@ class function_decoder {
   void declare_call_parameters() {
     const auto home_of = [&](const ptx::variable& declared, const symbol& named) {
       if (declared.range) out_.fail("the parameter " + declared.name + " is a range of registers");
-      if (named.kind == symbol_kind::reg) return reserve_register_home(out_, declared.size());
+      if (named.kind == symbol_kind::reg) return reserve_register_home(out_, named);
       return stack_range{static_cast<u32>(named.value), static_cast<u32>(declared.size())};
     };
     call_layout& signature = out_.function.code.signature;
@@ -131,11 +136,22 @@ class function_decoder {
         named.value = out_.reserve_stack(declared.size(), declared.alignment()).offset;
         break;
       case ptx::state_space::shared: named = out_.module.add_shared(declared); break;
-      default:
-        out_.fail("unsupported .global or .const variable inside a function: " + declared.name);
+      default: named = declare_stored(declared);
     }
     define(*out_.names, declared.name, named);
     return named;
+  }
+
+  /// A .global or .const variable that only this function can name.
+  symbol declare_stored(const ptx::variable& declared) {
+    if (ptx::class_of(declared.type) == ptx::type_class::opaque ||
+        declared.linkage == ptx::linkage::external)
+      out_.fail("unsupported kind of variable: " + declared.name);
+    region storage =
+        (*out_.module.allocate)(std::max<u64>(declared.size(), 1), declared.alignment());
+    storage.size = declared.size();
+    initialise(declared, storage, out_.module);
+    return {symbol_kind::global, storage.base, &declared};
   }
 
   const ptx::function& source_;

@@ -75,6 +75,8 @@ struct initialiser {
 
 void initialise(const ptx::variable& declared, const region& storage, module_symbols& module) {
   if (storage.size == 0) return;
+  if (declared.space == ptx::state_space::constant)
+    module.program->constant_memory.emplace(storage.base + storage.size, storage.base);
   std::memset(storage.host, 0, storage.size);
   if (declared.initialiser)
     initialiser{declared, storage, module}.write(*declared.initialiser, 0, storage.size, 0);

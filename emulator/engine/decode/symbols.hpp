@@ -41,6 +41,8 @@ using symbol_map = std::unordered_map<std::string_view, symbol>;
 
 /// What all the functions of a module share while it is decoded. It points into the `ptx::unit`.
 struct module_symbols {
+  program_code* program = nullptr;
+  const loaded_program::allocator* allocate = nullptr;
   symbol_map names;
   std::vector<const ptx::variable*> shared_variables;
   std::vector<u32> address_taken;  ///< The functions that an indirect call may reach.

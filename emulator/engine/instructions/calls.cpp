@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <cstring>
 
 #include "emulator/engine/execute/block.hpp"
-#include "emulator/engine/execute/transfer.hpp"
+#include "emulator/engine/instructions/accesses.hpp"
+#include "emulator/engine/instructions/built_ins.hpp"
 #include "emulator/engine/instructions/grids.hpp"
-#include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -57,7 +56,7 @@ const function_code& find_callee(const block& state, u64 address, const call_lay
 }
 
 void enter(block& state, const function_code& code, const call_layout& site,
-           const lane_mask& lanes) {
+           const lane_register& allocated, const lane_mask& lanes) {
   frame& caller = *state.lanes.current;
   const auto overflow = [&](u32 lane) {
     return lane_fault{fault_kind::stack_overflow, lane,
@@ -67,13 +66,15 @@ void enter(block& state, const function_code& code, const call_layout& site,
   frame& callee = state.frames.get(state, code, caller.depth + 1);
   const u64 return_address = u64{caller.index} << 32 | state.lanes.pc;
   const auto base_of = [&](u32 lane) {
-    const u64 base = align_up(caller[slot::stack_base].at(lane) + caller.code->stack_bytes,
-                              code.stack_alignment);
+    const u64 base =
+        align_up(caller[slot::stack_base].at(lane) + caller.code->stack_bytes + allocated.at(lane),
+                 code.stack_alignment);
     if (base + code.stack_bytes > max_local_bytes) throw overflow(lane);
     state.memory.grow_local(static_cast<u32>(base + code.stack_bytes));
     return base;
   };
-  if (caller[slot::stack_base].uniform() && (state.lanes.live.mask - lanes).empty()) {
+  if (caller[slot::stack_base].uniform() && allocated.uniform() &&
+      (state.lanes.live.mask - lanes).empty()) {
     callee[slot::stack_base].become_linear(base_of(lanes.lowest()), 0);
     callee[slot::return_address].become_linear(return_address, 0);
   } else {
@@ -91,7 +92,8 @@ void call(block& state, const operation& op) {
   state.throw_if_aborted();  // Recursion can run for ages with no backward branch.
   const call_layout& site = state.lanes.current->code->call_sites[op.immediate];
   for_each_value(state, state[op.sources[0]], [&](u64 address, const lane_mask& lanes) {
-    enter(state, find_callee(state, address, site, lanes.lowest()), site, lanes);
+    enter(state, find_callee(state, address, site, lanes.lowest()), site, state[op.sources[1]],
+          lanes);
   });
   state.lanes.leave();
 }
@@ -108,50 +110,46 @@ void return_to_caller(block& state, const operation& /*op*/) {
   state.lanes.leave();
 }
 
-/// One lane's view of the arguments of a call to a built-in function.
-struct arguments {
-  block& state;
-  const call_layout& site;
-  u32 lane;
-
-  [[nodiscard]] u64 number(std::size_t index) const {
-    const stack_range where = site.parameters[index];
-    u64 value = 0;
-    const u64 offset = state[slot::stack_base].at(lane) + where.offset;
-    std::memcpy(&value, state.memory.local(lane, offset),
-                std::min<std::size_t>(where.size, sizeof value));
-    return value;
-  }
-
-  [[nodiscard]] std::string text(std::size_t index) const {
-    constexpr std::size_t longest = 1024;
-    std::string result;
-    for (u64 address = number(index); result.size() < longest; ++address) {
-      const auto c = static_cast<char>(
-          *state.memory.locate({memory_space::generic, access_kind::read, 1}, address, lane));
-      if (c == '\0') break;
-      result += c;
+/// The sources are the bytes allocated so far, and the size. `immediate` is the alignment. The
+/// results are the address, and the new total.
+void allocate_on_stack(block& state, const operation& op) {
+  for (const slot name : {op.results[0], op.results[1]}) state.open(state[name], true);
+  state.lanes.active.for_each([&](u32 lane) {
+    const u64 fixed_end = state[slot::stack_base].at(lane) + state.lanes.current->code->stack_bytes;
+    const u64 start = align_up(fixed_end + state[op.sources[0]].at(lane), op.immediate);
+    const u64 size = state[op.sources[1]].at(lane);
+    if (start > max_local_bytes || size > max_local_bytes - start) {
+      throw lane_fault{fault_kind::stack_overflow, lane,
+                       "the stack overflows in an alloca of " + std::to_string(size) + " bytes"};
     }
-    return result;
-  }
-};
-
-void assert_fail(block& state, const operation& op) {
-  const arguments in{state, state.lanes.current->code->call_sites[op.immediate],
-                     state.lanes.active.begin};
-  throw lane_fault{fault_kind::assert_failed, in.lane,
-                   in.text(1) + ":" + std::to_string(in.number(2)) + ": " + in.text(3) +
-                       ": assertion `" + in.text(0) + "` failed"};
+    state.memory.grow_local(static_cast<u32>(start + size));
+    state[op.results[0]].set(lane, start);
+    state[op.results[1]].set(lane, start + size - fixed_end);
+  });
 }
 
-/// An external function that the device's own runtime would supply.
-struct built_in {
-  std::string_view name;
-  std::size_t parameters;
-  handler execute;
-};
-
-constexpr std::array built_ins{built_in{"__assertfail", 5, assert_fail}};
+void lower_stack(builder& out, instruction_reader& in) {
+  const std::string_view type = in.take_any({"u32", "u64"});
+  if (type.empty()) in.unsupported();
+  const width size = type == "u64" ? width::wide : width::narrow;
+  const slot total = out.allocated_bytes;
+  if (in.opcode() == "alloca") {
+    const auto operands = in.operands(2, 3);
+    const u64 alignment = operands.size() == 3 ? out.literal(operands[2]) : 8;
+    if (!std::has_single_bit(alignment) || alignment > max_local_bytes)
+      out.fail("alloca cannot align to " + std::to_string(alignment) + " bytes");
+    out.emit(allocate_on_stack, {out.destination(operands[0], size), total},
+             {total, out.source(operands[1], size)})
+        .immediate = std::max<u64>(alignment, 8);
+  } else if (in.opcode() == "stacksave") {
+    out.apply(out.destination(in.operands(1)[0], size), size == width::wide ? "mov.b64" : "#narrow",
+              {total});
+  } else if (const slot saved = out.source(in.operands(1)[0], size); total != slot::zero) {
+    // Only ever shrinks, so that a wild value cannot move later frames out of bounds.
+    out.apply(total, "min.u64",
+              {total, size == width::wide ? saved : out.apply("#widen.u32", {saved})});
+  }
+}
 
 /// Where an argument or a result of a call lies. A register or a literal gets a home of its own.
 stack_range home_of(builder& out, const ptx::operand& value) {
@@ -159,9 +157,22 @@ stack_range home_of(builder& out, const ptx::operand& value) {
   if (named != nullptr && named->kind == symbol_kind::stack) {
     return {static_cast<u32>(named->value), static_cast<u32>(named->declaration->size())};
   }
-  const bool narrow = named != nullptr ? named->kind == symbol_kind::reg && !out.is_wide(value)
-                                       : value.kind == ptx::operand_kind::f32;
-  return reserve_register_home(out, narrow ? 4 : 8);
+  if (named != nullptr && named->kind == symbol_kind::reg)
+    return reserve_register_home(out, *named);
+  const u32 bytes = value.kind == ptx::operand_kind::f32 ? 4 : 8;
+  return out.reserve_stack(bytes, bytes);
+}
+
+u32 cell_bytes(const builder& out, slot name) {
+  return out.width_of(name) == width::wide ? 8 : 4;
+}
+
+/// The first slot of a register that is passed whole, or else a slot with the operand's value.
+slot passed_value(builder& out, const ptx::operand& value, stack_range home, bool is_result) {
+  const symbol* named = out.find(value.name);
+  if (named != nullptr && named->parts() > 1) return static_cast<slot>(named->value);
+  return is_result ? out.destination(value, width_of(home.size))
+                   : out.source(value, width_of(home.size));
 }
 
 bool is_on_stack(builder& out, const ptx::operand& value) {
@@ -173,20 +184,19 @@ operation& emit_call(builder& out, const ptx::operand& target, const call_layout
   const symbol* named = out.find(target.name);
   if (named != nullptr && named->kind == symbol_kind::reg) {
     out.function.calls_indirectly = true;
-    return out.emit(call, {}, {out.source(target, width::wide)});
+    return out.emit(call, {}, {out.source(target, width::wide), out.allocated_bytes});
   }
   if (named != nullptr && named->kind == symbol_kind::external) {
     if (const handler runtime = find_device_runtime_call(out, target.name, site))
       return out.emit(runtime, {}, {});
-    const auto* known = std::ranges::find(built_ins, target.name, &built_in::name);
-    if (known == built_ins.end() || known->parameters != site.parameters.size()) {
-      out.fail("unsupported call to the external function " + target.name);
-    }
-    return out.emit(known->execute, {}, {});
+    if (const handler supplied = find_built_in(out, target.name, site))
+      return out.emit(supplied, {}, {});
+    out.fail("unsupported call to the external function " + target.name);
   }
   const u64 index = out.find(target, symbol_kind::function, "function").value;
   out.function.callees.push_back(static_cast<u32>(index));
-  return out.emit(call, {}, {out.constant(function_window + index, width::wide)});
+  return out.emit(call, {},
+                  {out.constant(function_window + index, width::wide), out.allocated_bytes});
 }
 
 /// `call [(results),] target [, (arguments)] [, prototype]`
@@ -203,7 +213,7 @@ void lower_call(builder& out, instruction_reader& in) {
   call_layout site;
   for (const ptx::operand& value : take_list()) {
     const stack_range home = site.parameters.emplace_back(home_of(out, value));
-    if (!is_on_stack(out, value)) store_to_stack(out, out.source(value, width_of(home.size)), home);
+    if (!is_on_stack(out, value)) store_to_stack(out, passed_value(out, value, home, false), home);
   }
   for (const ptx::operand& value : results) site.results.push_back(home_of(out, value));
   operation& op = emit_call(out, target, site);
@@ -212,29 +222,34 @@ void lower_call(builder& out, instruction_reader& in) {
   for (std::size_t i = 0; i < results.size(); ++i) {
     const stack_range home = site.results[i];
     if (!is_on_stack(out, results[i]))
-      load_from_stack(out, out.destination(results[i], width_of(home.size)), home);
+      load_from_stack(out, passed_value(out, results[i], home, true), home);
   }
   out.function.code.call_sites.push_back(std::move(site));
 }
 
 }  // namespace
 
-stack_range reserve_register_home(builder& out, u64 bytes) {
-  const u32 size = width_of(bytes) == width::wide ? 8 : 4;
-  return out.reserve_stack(size, size);
+stack_range reserve_register_home(builder& out, const symbol& named) {
+  const u32 bytes = cell_bytes(out, static_cast<slot>(named.value));
+  return out.reserve_stack(u64{bytes} * named.parts(), bytes);
 }
 
 void store_to_stack(builder& out, slot value, stack_range home) {
-  operation& op =
-      out.emit(store_handler(home.size, 1, ordering::weak), {}, {slot::stack_base, value});
-  op.immediate = home.offset;
-  op.space = memory_space::local;
+  const u32 bytes = cell_bytes(out, value);
+  for (u32 i = 0; i < home.size / bytes; ++i) {
+    operation& op = emit_access(out, store_handler(bytes, 1, ordering::weak),
+                                {slot::stack_base, home.offset + i * bytes, memory_space::local});
+    op.sources[op.source_count++] = static_cast<slot>(static_cast<u32>(value) + i);
+  }
 }
 
 void load_from_stack(builder& out, slot value, stack_range home) {
-  operation& op = out.emit(load_handler(home.size, 1, ordering::weak), {value}, {slot::stack_base});
-  op.immediate = home.offset;
-  op.space = memory_space::local;
+  const u32 bytes = cell_bytes(out, value);
+  for (u32 i = 0; i < home.size / bytes; ++i) {
+    operation& op = emit_access(out, load_handler(bytes, 1, ordering::weak),
+                                {slot::stack_base, home.offset + i * bytes, memory_space::local});
+    op.results[op.result_count++] = static_cast<slot>(static_cast<u32>(value) + i);
+  }
 }
 
 void emit_function_end(builder& out) {
@@ -244,6 +259,7 @@ void emit_function_end(builder& out) {
 
 void add_call_instructions(instruction_table& t) {
   t.add("call", lower_call);
+  for (const char* opcode : {"alloca", "stacksave", "stackrestore"}) t.add(opcode, lower_stack);
 }
 
 }  // namespace gantry::emulator

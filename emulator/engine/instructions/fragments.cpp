@@ -1,5 +1,7 @@
 #include "emulator/engine/instructions/fragments.hpp"
 
+#include <cmath>
+
 namespace gantry::emulator {
 namespace {
 
@@ -32,6 +34,32 @@ void unstage_row(block& state, const operation& op) {
 }
 
 }  // namespace
+
+u8 take_matrix_element(instruction_reader& in) {
+  const auto* found = std::ranges::find(matrix_elements, in.take_last(), &matrix_element::name);
+  if (found == matrix_elements.end()) in.unsupported();
+  return static_cast<u8>(found - matrix_elements.begin());
+}
+
+// Never inlined, so that its arithmetic stays between a caller's changes of rounding mode.
+[[gnu::noinline]] void accumulate_products(matrix_sizes sizes, product_kind kind, const double* a,
+                                           const double* b, double* sums) {
+  const auto [m, n, k] = sizes;
+  for (std::size_t i = 0; i < m; ++i) {
+    for (std::size_t step = 0; step < k; ++step) {
+      const double x = a[i * k + step];
+      for (std::size_t j = 0; j < n; ++j) {
+        const double y = b[j * k + step];
+        double& sum = sums[i * n + j];
+        if (kind == product_kind::fused) {
+          sum = std::fma(x, y, sum);
+        } else {
+          sum += kind == product_kind::exclusive_or ? std::abs(x - y) : x * y;
+        }
+      }
+    }
+  }
+}
 
 stager::stager(builder& out) : out_{out} {
   emit_warp_meeting(out);

@@ -84,8 +84,8 @@ void emit_exit(builder& out);
 /// Exits from a kernel, or returns from a device function.
 void emit_function_end(builder& out);
 
-// Registers pass to and from functions through local memory.
-stack_range reserve_register_home(builder& out, u64 bytes);
+// Registers pass to and from functions through local memory. `value` is the first slot of one.
+stack_range reserve_register_home(builder& out, const symbol& named);
 void store_to_stack(builder& out, slot value, stack_range home);
 void load_from_stack(builder& out, slot value, stack_range home);
 

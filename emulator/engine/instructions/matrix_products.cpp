@@ -2,64 +2,11 @@
 
 #include <algorithm>
 #include <cfenv>
-#include <cmath>
 
 #include "emulator/engine/instructions/fragments.hpp"
-#include "emulator/engine/instructions/small_floats.hpp"
 
 namespace gantry::emulator {
 namespace {
-
-enum class number_kind : u8 { small, f32, f64, signed_integer, unsigned_integer };
-
-struct matrix_element {
-  std::string_view name;
-  u32 bits;
-  number_kind kind;
-  small_float format{};
-
-  [[nodiscard]] bool accumulates() const {
-    return name == "f16" || name == "f32" || name == "f64" || name == "s32";
-  }
-
-  /// `raw` has no bits above the element's.
-  [[nodiscard]] double decode(u64 raw) const {
-    switch (kind) {
-      case number_kind::small: return decode_small(static_cast<u32>(raw), format);
-      case number_kind::f32: return from_cell<float>(static_cast<u32>(raw));
-      case number_kind::f64: return from_cell<double>(raw);
-      case number_kind::signed_integer: return static_cast<s32>(raw << (32 - bits)) >> (32 - bits);
-      default: return static_cast<double>(raw);
-    }
-  }
-
-  [[nodiscard]] u64 encode(double value, bool finite) const {
-    switch (kind) {
-      case number_kind::small: return encode_small(value, format);
-      case number_kind::f32: return to_cell(static_cast<float>(value));
-      case number_kind::f64: return to_cell(value);
-      default:
-        if (finite) value = std::clamp(value, -0x1p31, 0x1p31 - 1);
-        return static_cast<u32>(static_cast<s64>(value));
-    }
-  }
-};
-
-constexpr auto matrix_elements = std::to_array<matrix_element>({
-    {"f16", 16, number_kind::small, small_float::f16},
-    {"bf16", 16, number_kind::small, small_float::bf16},
-    {"tf32", 32, number_kind::small, small_float::tf32},
-    {"e4m3", 8, number_kind::small, small_float::e4m3},
-    {"e5m2", 8, number_kind::small, small_float::e5m2},
-    {"f32", 32, number_kind::f32},
-    {"f64", 64, number_kind::f64},
-    {"s32", 32, number_kind::signed_integer},
-    {"s8", 8, number_kind::signed_integer},
-    {"u8", 8, number_kind::unsigned_integer},
-    {"s4", 4, number_kind::signed_integer},
-    {"u4", 4, number_kind::unsigned_integer},
-    {"b1", 1, number_kind::unsigned_integer},
-});
 
 struct matrix_shape {
   std::string_view name;
@@ -86,48 +33,6 @@ constexpr auto matrix_shapes = std::to_array<matrix_shape>({
 
 enum matrix_role : u8 { role_a, role_b, role_c, role_d };
 
-/// A matrix spread over a warp; B is held transposed. It is cut into tiles of 8 rows, which are
-/// taken down and then across. In each, lane 4r + c has the cth `run` of elements of row r.
-struct fragment {
-  const matrix_element& element;
-  u32 rows;
-  u32 columns;
-  u32 run;
-  u32 registers;
-
-  [[nodiscard]] u32 per_register() const { return std::max(1U, 32 / element.bits); }
-  [[nodiscard]] width size() const { return width_of(element.bits / 8); }
-  [[nodiscard]] u64 mask() const { return ~u64{0} >> (64 - element.bits); }
-
-  /// Calls `visit(lane, register, shift, row, column)` for the elements of the first `count`
-  /// registers. Those beyond the last tile repeat the first.
-  template <class Visit>
-  void for_each(u32 count, Visit visit) const {
-    const u32 down = rows / 8;
-    const u32 packed = per_register();
-    for (u32 i = 0; i < count * packed; ++i) {
-      const u32 tile = i / run % (down * columns / (4 * run));
-      const u32 top = tile % down * 8;
-      const u32 left = tile / down * 4 * run + i % run;
-      const u32 index = i / packed;
-      const u32 shift = i % packed * element.bits;
-      for (u32 lane = 0; lane < warp_size; ++lane)
-        visit(lane, index, shift, top + lane / 4, left + lane % 4 * run);
-    }
-  }
-
-  [[nodiscard]] u32 distinct_registers() const {
-    return rows * columns / warp_size / per_register();
-  }
-
-  void read(const staged_warp& warp, u32 first_row, double* values) const {
-    for_each(distinct_registers(), [&](u32 lane, u32 index, u32 shift, u32 row, u32 column) {
-      values[row * columns + column] =
-          element.decode(warp.at(first_row + index, lane) >> shift & mask());
-    });
-  }
-};
-
 /// All that an instruction's modifiers say, packed to fit an operation's `immediate`.
 struct matrix_form {
   u8 shape = 0;
@@ -152,32 +57,13 @@ struct matrix_form {
 
 constexpr std::array matrix_roundings{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
 
-// Never inlined, so that its arithmetic stays between the changes of rounding mode.
-[[gnu::noinline]] void accumulate(matrix_form form, const double* a, const double* b,
-                                  double* sums) {
-  const auto [name, m, n, k] = matrix_shapes[form.shape];
-  const bool fused = form[role_a].element.kind == number_kind::f64;
-  for (std::size_t i = 0; i < m; ++i) {
-    for (std::size_t step = 0; step < k; ++step) {
-      const double x = a[i * k + step];
-      for (std::size_t j = 0; j < n; ++j) {
-        const double y = b[j * k + step];
-        double& sum = sums[i * n + j];
-        if (fused) {
-          sum = std::fma(x, y, sum);
-        } else {
-          sum += form.exclusive_or != 0 ? std::abs(x - y) : x * y;
-        }
-      }
-    }
-  }
-}
-
 void multiply_matrices(block& state, const operation& op) {
   const auto form = std::bit_cast<matrix_form>(op.immediate);
   const fragment a = form[role_a];
   const fragment b = form[role_b];
   const fragment d = form[role_d];
+  product_kind kind = form.exclusive_or != 0 ? product_kind::exclusive_or : product_kind::plain;
+  if (a.element.kind == number_kind::f64) kind = product_kind::fused;
   std::vector<double> storage(std::size_t{a.rows + b.rows} * a.columns +
                               std::size_t{d.rows} * d.columns);
   double* left = storage.data();
@@ -188,13 +74,9 @@ void multiply_matrices(block& state, const operation& op) {
     b.read(warp, a.registers, right);
     form[role_c].read(warp, a.registers + b.registers, sums);
     if (form.rounding != 0) std::fesetround(matrix_roundings[form.rounding]);
-    accumulate(form, left, right, sums);
+    accumulate_products({d.rows, d.columns, a.columns}, kind, left, right, sums);
     if (form.rounding != 0) std::fesetround(FE_TONEAREST);
-    d.for_each(d.registers, [&](u32 lane, u32 index, u32 shift, u32 row, u32 column) {
-      u64& cell = warp.at(index, lane);
-      cell = (shift == 0 ? 0 : cell) |
-             d.element.encode(sums[row * d.columns + column], form.finite != 0) << shift;
-    });
+    d.write(warp, sums, form.finite != 0);
   });
 }
 
@@ -228,12 +110,6 @@ u8 take_row_of(instruction_reader& in, const Table& table) {
     if (in.take(table[i].name)) return static_cast<u8>(i);
   }
   in.unsupported();
-}
-
-u8 take_matrix_element(instruction_reader& in) {
-  const auto* found = std::ranges::find(matrix_elements, in.take_last(), &matrix_element::name);
-  if (found == matrix_elements.end()) in.unsupported();
-  return static_cast<u8>(found - matrix_elements.begin());
 }
 
 matrix_form take_matrix_form(instruction_reader& in) {
@@ -272,7 +148,7 @@ void lower_matrix_product(builder& out, instruction_reader& in) {
   form.elements[role_d] = take_matrix_element(in);
   const fragment d = checked_fragment(in, form, role_d);
   for (const matrix_role role : {role_a, role_b, role_c}) {
-    const bool integral = form[role].element.kind >= number_kind::signed_integer;
+    const bool integral = form[role].element.is_integer();
     if (integral != (d.element.name == "s32") || (form.finite != 0 && !integral)) in.unsupported();
   }
   const auto operands = in.operands(4);

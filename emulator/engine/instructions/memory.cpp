@@ -125,17 +125,34 @@ void lower_convert_address(builder& out, instruction_reader& in) {
             {out.source(operands[1], width::wide), out.constant(base, width::wide)});
 }
 
+void is_constant(block& state, const operation& op) {
+  const std::map<u64, u64>& starts = state.kernel->program->constant_memory;
+  state.open(state[op.results[0]], op.in_place);
+  state.lanes.active.for_each([&](u32 lane) {
+    const u64 address = state[op.sources[0]].at(lane);
+    const auto found = starts.upper_bound(address);
+    state[op.results[0]].set(lane, found != starts.end() && found->second <= address ? 1 : 0);
+  });
+}
+
 void lower_is_space(builder& out, instruction_reader& in) {
-  // Constant memory cannot be told from global memory here.
-  if (in.take("const")) in.unsupported();
+  const auto operands = in.operands(2);
+  const slot address = out.source(operands[1], width::wide);
+  const slot result = out.destination(operands[0], width::narrow);
+  if (in.take("const")) {
+    out.emit(is_constant, {result}, {address});
+    return;
+  }
   const bool whole_cluster = in.take("shared::cluster");
   const u64 base = whole_cluster ? shared_window : window_of(in);
   const u64 size = base == shared_window && !whole_cluster ? cluster_stride : window_bytes;
-  const auto operands = in.operands(2);
-  const slot offset =
-      out.apply("sub.u64", {out.source(operands[1], width::wide), out.constant(base, width::wide)});
-  out.apply(out.destination(operands[0], width::narrow), "setp.lt.u64",
+  const slot offset = out.apply("sub.u64", {address, out.constant(base, width::wide)});
+  out.apply(result, "setp.lt.u64",
             {offset, out.constant(base == 0 ? shared_window : size, width::wide)});
+  if (base != 0) return;
+  const slot constant = out.scratch(width::narrow);
+  out.emit(is_constant, {constant}, {address});
+  out.apply(result, "and.pred", {result, out.apply("not.pred", {constant})});
 }
 
 }  // namespace

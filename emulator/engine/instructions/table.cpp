@@ -43,9 +43,9 @@ const instruction_table& instructions() {
          {add_integer_instructions, add_bit_instructions, add_float_instructions,
           add_comparison_instructions, add_conversion_instructions, add_memory_instructions,
           add_cluster_instructions, add_control_instructions, add_call_instructions,
-          add_collective_instructions, add_atomic_instructions, add_hint_instructions,
-          add_mbarrier_instructions, add_video_instructions, add_half_instructions,
-          add_async_copy_instructions, add_matrix_move_instructions,
+          add_collective_instructions, add_warpgroup_product_instructions, add_atomic_instructions,
+          add_hint_instructions, add_mbarrier_instructions, add_video_instructions,
+          add_half_instructions, add_async_copy_instructions, add_matrix_move_instructions,
           add_matrix_product_instructions}) {
       add(*made);
     }

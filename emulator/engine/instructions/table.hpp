@@ -53,6 +53,7 @@ void add_control_instructions(instruction_table& table);
 void add_cluster_instructions(instruction_table& table);
 void add_call_instructions(instruction_table& table);
 void add_collective_instructions(instruction_table& table);
+void add_warpgroup_product_instructions(instruction_table& table);
 void add_atomic_instructions(instruction_table& table);
 void add_hint_instructions(instruction_table& table);
 void add_mbarrier_instructions(instruction_table& table);

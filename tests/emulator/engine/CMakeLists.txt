@@ -1,7 +1,8 @@
 gantry_add_test(gantry-engine-tests
-  SOURCES instruction_test.cpp kernel_test.cpp small_float_test.cpp tensor_test.cpp
+  SOURCES instruction_test.cpp kernel_test.cpp library_test.cpp small_float_test.cpp tensor_test.cpp
   LIBRARIES gantry_engine Threads::Threads)
 
 # -G writes quite different code: generic addresses, variables on the stack and real calls.
 gantry_compile_kernels(gantry-engine-tests kernels/kernels.cu NAME engine_optimised FLAGS -fmad=false)
 gantry_compile_kernels(gantry-engine-tests kernels/kernels.cu NAME engine_debug FLAGS -fmad=false -G)
+gantry_compile_kernels(gantry-engine-tests kernels/library.cu NAME engine_library ARCH 80)

@@ -2,6 +2,8 @@
 
 #include <cfenv>
 
+#include "emulator/engine/execute/device_heap.hpp"
+#include "emulator/engine/instructions/print_format.hpp"
 #include "tests/emulator/engine/snippet.hpp"
 
 namespace gantry::emulator {
@@ -200,6 +202,65 @@ TEST(instructions, registers_pass_to_and_from_functions) {
             21U);
 }
 
+TEST(instructions, vector_registers_pass_to_and_from_functions) {
+  EXPECT_EQ(evaluate(".reg .v2 .b32 v; mov.v2.b32 v, {1, 2}; call (v), f, (v); mov.b64 %d0, v;",
+                     ".func (.reg .v2 .b32 y) f(.reg .v2 .b32 x) { mov.v2.b32 y, {x.y, x.x}; }"),
+            0x1'0000'0002U);
+}
+
+TEST(instructions, constant_memory_is_not_global_memory) {
+  for (const auto& [address, expected] :
+       {std::pair{"c+7", 1U}, {"c+8", 2U}, {"g", 2U}, {"own", 1U}}) {
+    EXPECT_EQ(evaluate(std::string{".const .b32 own; mov.u64 %d1, "} + address +
+                           "; isspacep.const %p0, %d1; isspacep.global %p1, %d1;"
+                           "selp.u32 %r0, 1, 0, %p0; @%p1 add.u32 %r0, %r0, 2;",
+                       ".const .b64 c; .global .b64 g;"),
+              expected)
+        << address;
+  }
+}
+
+TEST(instructions, alloca_outlives_calls_until_the_stack_is_restored) {
+  const char* scribble =
+      ".func f() { .local .align 16 .b32 x[8]; st.local.v4.u32 [x], {9, 9, 9, 9}; }";
+  EXPECT_EQ(evaluate("alloca.u64 %d1, 16; st.local.u32 [%d1], 5; call f; ld.local.u32 %r0, [%d1];",
+                     scribble),
+            5U);
+  EXPECT_EQ(evaluate("stacksave.u64 %d1; alloca.u64 %d2, 300000; stackrestore.u64 %d1;"
+                     "alloca.u64 %d0, 300000; sub.u64 %d0, %d0, %d2;"),
+            0U);
+}
+
+TEST(print_format, gives_the_host_only_what_it_has_checked) {
+  const auto format = [](std::string_view text, std::vector<u64> values) {
+    std::size_t used = 0;
+    std::string result = format_print(
+        text, {[&](u32 bytes) { return values.at(used++) & ~u64{0} >> (64 - 8 * bytes); },
+               [](u64, std::size_t longest) { return std::string{"a%sb"}.substr(0, longest); }});
+    EXPECT_EQ(used, values.size()) << text;
+    return result;
+  };
+  EXPECT_EQ(format("%d %hhi %lld %#06x %hu", {~u64{0}, 0x180, u64{1} << 40, 255, 0x10001}),
+            "-1 -128 1099511627776 0x00ff 1");
+  EXPECT_EQ(format("%+.2f|%*g|%-3c|", {to_cell(1.0), 5, to_cell(0.5), 'x'}), "+1.00|  0.5|x  |");
+  EXPECT_EQ(format("%s %5.2s %s %p 100%%", {8, 8, 0, 32}), "a%sb    a% (null) 0x20 100%");
+  EXPECT_EQ(format("%n %1$s %Lf %.*q %", {}), "%n %1$s %Lf %.*q %");
+  EXPECT_EQ(format("%99999999999999999999d%d", {1}).size(), longest_print);
+}
+
+TEST(device_heap, joins_what_is_freed_and_refuses_strangers) {
+  std::vector<std::byte> bytes(device_heap::size);
+  device_heap heap{{4096, bytes.size(), bytes.data()}};
+  std::array<u64, 4> quarters{};
+  for (u64& address : quarters) address = heap.allocate(device_heap::size / 4 - 1);
+  EXPECT_EQ(heap.allocate(1), 0U);
+  EXPECT_FALSE(heap.release(quarters[0] + 16));
+  for (const int index : {2, 0, 1, 3}) EXPECT_TRUE(heap.release(quarters[index]));
+  EXPECT_FALSE(heap.release(quarters[0]));
+  EXPECT_EQ(heap.allocate(~u64{0}), 0U);
+  EXPECT_EQ(heap.allocate(device_heap::size), 4096U);
+}
+
 TEST(instructions, ignore_and_keep_the_rounding_mode_of_the_caller) {
   std::fesetround(FE_UPWARD);
   const std::uint64_t sum = evaluate("add.f32 %r0, 0f3F800000, 0f00800000;");
@@ -214,6 +275,7 @@ TEST(instructions, wild_jumps_and_accesses_fault) {
   const std::initializer_list<std::pair<std::string_view, fault_kind>> cases{
       {"mov.u64 %d1, 8; p: .callprototype _ (); call %d1, (), p;", illegal_instruction},
       {"t: .branchtargets a; brx.idx 1, t; a:", illegal_instruction},
+      {"alloca.u64 %d1, -1;", stack_overflow},
       {"bar.sync 16;", illegal_instruction},
       {"bar.sync 0, 64;", barrier_deadlock},
       {".local .b32 x; ld.local.u32 %r0, [x+4];", illegal_address},

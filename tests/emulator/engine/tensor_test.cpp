@@ -277,5 +277,32 @@ TEST(matrices, products_follow_the_layouts_of_the_isa) {
   for (const product_case& next : cases) check_product(next);
 }
 
+TEST(matrices, a_warpgroup_product_reads_swizzled_tiles) {
+  // Shared memory holds the halves 0, 1, 2 and so on. A is the identity, so D shows B as it was
+  // read.
+  const auto place = [](const std::string& descriptor, bool transposed, u32 k, u32 n) {
+    std::vector<u64> cells(std::size_t{64} * 32);
+    for (std::size_t t = 0; t < 64; ++t) {
+      if (t % 32 / 8 == t % 4) cells[t * 32] = cells[t * 32 + 3] = 0x3C00U << t / 4 % 2 * 16;
+    }
+    run_on_registers(cells, 32,
+                     R"(.shared .align 1024 .b16 s[2048];
+        fill: cvt.rn.f16.u32 %h0, %r1; mad.lo.u32 %r2, %r1, 2, s; st.shared.b16 [%r2], %h0;
+        add.u32 %r1, %r1, 64; setp.lt.u32 %p0, %r1, 2048; @%p0 bra fill; bar.sync 0; mov.b32 %x8, 5.0;
+        wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n16k16.f32.f16.f16
+        {%x8, %x9, %x10, %x11, %x12, %x13, %x14, %x15}, {%x0, %x1, %x2, %x3}, )" +
+                         descriptor + (transposed ? ", 0, 1, -1, 1;" : ", 0, 1, -1, 0;") +
+                         "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;");
+    const u64 cell = cells[(k % 8 * 4 + n % 8 / 2) * 32 + 8 + n / 8 * 4 + k / 8 * 2 + n % 2];
+    return -2 * from_cell<float>(static_cast<u32>(cell));
+  };
+  // In bytes. The leading offset is 256, and the stride is 1024.
+  EXPECT_EQ(place("0x0000004000100000", false, 0, 0), 0);
+  EXPECT_EQ(place("0x0000004000100000", false, 9, 11), 1024 + 3 * 16 + 256 + 2);
+  EXPECT_EQ(place("0x0000004000100000", true, 1, 11), 1024 + 6 + 16);
+  EXPECT_EQ(place("0x4000004000100002", false, 9, 13), 1024 + 5 * 128 + (3 ^ 5) * 16 + 2);
+  EXPECT_EQ(place("0x8000004000100000", true, 14, 9), 1024 + 6 * 64 + (1 ^ 3) * 16 + 2);
+}
+
 }  // namespace
 }  // namespace gantry::emulator

@@ -1,0 +1,126 @@
+#include "emulator/engine/instructions/built_ins.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+#include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/execute/device_heap.hpp"
+#include "emulator/engine/instructions/print_format.hpp"
+
+namespace gantry::emulator {
+namespace {
+
+/// One thread's call.
+struct built_in_call {
+  block& state;
+  const call_layout& site;
+  u32 lane;
+
+  [[nodiscard]] std::byte* home(stack_range where) const {
+    return state.memory.local(lane, state[slot::stack_base].at(lane) + where.offset);
+  }
+
+  [[nodiscard]] u64 number(std::size_t index) const {
+    const stack_range where = site.parameters[index];
+    u64 value = 0;
+    std::memcpy(&value, home(where), std::min<std::size_t>(where.size, sizeof value));
+    return value;
+  }
+
+  [[nodiscard]] u64 read(u64 address, u32 bytes) const {
+    u64 value = 0;
+    std::memcpy(
+        &value,
+        state.memory.locate({memory_space::generic, access_kind::read, bytes}, address, lane),
+        bytes);
+    return value;
+  }
+
+  [[nodiscard]] std::string text(u64 address, std::size_t longest) const {
+    std::string result;
+    for (; result.size() < longest; ++address) {
+      const auto c = static_cast<char>(read(address, 1));
+      if (c == '\0') break;
+      result += c;
+    }
+    return result;
+  }
+
+  [[nodiscard]] device_heap& heap() const { return *state.kernel->program->heap; }
+};
+
+u64 assert_fail(const built_in_call& in) {
+  const auto text = [&](std::size_t index) { return in.text(in.number(index), 1024); };
+  throw lane_fault{fault_kind::assert_failed, in.lane,
+                   text(1) + ":" + std::to_string(in.number(2)) + ": " + text(3) + ": assertion `" +
+                       text(0) + "` failed"};
+}
+
+u64 print(const built_in_call& in) {
+  if (in.number(0) == 0) return ~u64{0};
+  u64 next = in.number(1);
+  u64 count = 0;
+  const print_arguments arguments{
+      [&](u32 bytes) {
+        ++count;
+        next = align_up(next, bytes) + bytes;
+        return in.read(next - bytes, bytes);
+      },
+      [&](u64 address, std::size_t longest) { return in.text(address, longest); }};
+  const std::string line = format_print(in.text(in.number(0), longest_print), arguments);
+  // One write, so that lines from several streams do not mix. A kernel cannot act on a failure.
+  static_cast<void>(std::fwrite(line.data(), 1, line.size(), stdout));
+  static_cast<void>(std::fflush(stdout));
+  return count;
+}
+
+u64 heap_allocate(const built_in_call& in) {
+  return in.heap().allocate(in.number(0));
+}
+
+u64 heap_release(const built_in_call& in) {
+  if (in.number(0) == 0 || in.heap().release(in.number(0))) return 0;
+  throw lane_fault{
+      fault_kind::illegal_address, in.lane,
+      "free of a pointer that this module's malloc did not give, or that is already free"};
+}
+
+template <u64 (*Function)(const built_in_call&)>
+void call_built_in(block& state, const operation& op) {
+  const call_layout& site = state.lanes.current->code->call_sites[op.immediate];
+  state.lanes.active.for_each([&](u32 lane) {
+    const built_in_call call{state, site, lane};
+    const u64 result = Function(call);
+    for (const stack_range where : site.results)
+      std::memcpy(call.home(where), &result, std::min<std::size_t>(where.size, sizeof result));
+  });
+}
+
+struct built_in {
+  std::string_view name;
+  std::size_t parameters;
+  handler execute;
+  bool needs_heap = false;
+};
+
+constexpr auto built_ins = std::to_array<built_in>({
+    {"__assertfail", 5, call_built_in<assert_fail>},
+    {"vprintf", 2, call_built_in<print>},
+    {"malloc", 1, call_built_in<heap_allocate>, true},
+    {"free", 1, call_built_in<heap_release>, true},
+});
+
+}  // namespace
+
+handler find_built_in(builder& out, std::string_view name, const call_layout& site) {
+  const auto* known = std::ranges::find(built_ins, name, &built_in::name);
+  if (known == built_ins.end() || known->parameters != site.parameters.size()) return nullptr;
+  std::shared_ptr<device_heap>& heap = out.module.program->heap;
+  if (known->needs_heap && !heap)
+    heap = std::make_shared<device_heap>(
+        (*out.module.allocate)(device_heap::size, device_heap::alignment));
+  return known->execute;
+}
+
+}  // namespace gantry::emulator
