@@ -1,7 +1,7 @@
 #include <gantry/ptx/inspect.hpp>
 
 #include <algorithm>
-#include <tuple>
+#include <map>
 
 #include "ptx/analysis/checked.hpp"
 #include "ptx/analysis/copies.hpp"
@@ -120,9 +120,13 @@ report inspect(std::string_view text, const std::optional<target>& instead) {
     out.diagnostics.push_back(
         {severity::error, failure.line(), failure.column(), std::string{failure.cause()}});
   }
-  std::ranges::stable_sort(out.diagnostics, {}, [](const diagnostic& each) {
-    return std::tuple{each.line, each.column};
-  });
+  std::multimap<std::pair<std::uint32_t, std::uint32_t>, diagnostic> by_place;
+  for (diagnostic& each : out.diagnostics) {
+    const std::pair place{each.line, each.column};
+    by_place.emplace(place, std::move(each));
+  }
+  out.diagnostics.clear();
+  for (auto& [place, each] : by_place) out.diagnostics.push_back(std::move(each));
   return out;
 }
 

@@ -153,7 +153,7 @@ class liveness_solver {
   /// For each register of the batch, the first of these blocks that starts with it held.
   template <class Iterator>
   [[nodiscard]] std::array<std::uint32_t, batch_size> first_holders(Iterator block,
-                                                                    Iterator end) const {
+                                                                    const Iterator& end) const {
     std::array<std::uint32_t, batch_size> found{};
     found.fill(nothing);
     for (std::uint64_t seen = 0; block != end; seen |= masks_[*block++].held_in) {

@@ -52,7 +52,7 @@ class place_finder {
 
   [[nodiscard]] std::optional<linear> value_of(const step& at, const operand& source,
                                                std::uint32_t position) const {
-    const linear offset{static_cast<std::uint32_t>(source.value)};
+    linear offset{static_cast<std::uint32_t>(source.value)};
     if (source.kind == operand_kind::integer) return offset;
     if (source.kind != operand_kind::symbol) return {};
     if (const register_id id = code_.register_in(at, position); id != nothing) {

@@ -5,6 +5,7 @@
 #include <gantry/asio.hpp>
 #include <gantry/fiber.hpp>
 #include <gantry/gantry.hpp>
+#include <gantry/ptx/inspect.hpp>
 #include <gantry/tbb.hpp>
 
 #include <cuda.h>

@@ -28,7 +28,8 @@ std::string outline_of(const std::string& text, const std::string& name) {
   for (const statement& line : *source.find_kernel(name)->body) {
     if (const auto* mark = std::get_if<label>(&line)) {
       if (mark->name == "epilogue") break;
-      outline = mark->name == "body" ? "" : outline + ":";
+      outline += ':';
+      if (mark->name == "body") outline.clear();
     } else if (const auto* code = std::get_if<instruction>(&line)) {
       for (const auto& [start, letter] : letters) {
         if (code->mnemonic().starts_with(start)) outline += letter;
@@ -110,6 +111,7 @@ constexpr rewrite_case rewrite_cases[] = {
     {"one array reached from another", COPY "sub.s32 %s0, %a, %b; add.s32 %s0, %b, %s0;" COPY_TO("%s0"), "CWC"},
     {"two dynamic arrays", LOAD "st.shared.b32 [%c], %v0;" COPY_TO("%d"), "CWC"},
     {"the destination's register moves", "mov.b32 %s0, %a;" COPY_TO("%s0+4") "add.s32 %s0, %s0, 4;" READ("%s0"), "CWs"},
+    {"it moves in another block", "mov.b32 %s0, %a; bra go; go:" COPY_TO("%s0+4") "@%p bra on; add.s32 %s0, %s0, 4; on:" READ("%s0"), "j:Cj:Ws"},
     {"a store to the destination", COPY "st.shared.b32 [%a], 5;", "CWS"},
     {"a generic read", COPY "cvt.u64.u32 %x0, %a; cvta.shared.u64 %x0, %x0; ld.b32 %sum, [%x0];", "CW"},
     {"a store to the source", COPY "st.global.b32 [%g], 5;", "CWG"},
@@ -125,6 +127,8 @@ constexpr rewrite_case rewrite_cases[] = {
     {"a loop that stays", LOOP(NEXT_COPY), ":WCj"},
     {"a loop that catches up", LOOP(NEXT_COPY COPY_TO("%s0+4") "add.s32 %s0, %s0, 4;"), ":WCCj"},
     {"a loop that reads the last pass", LOOP("ld.global.b32 %v0, [%x0]; st.shared.b32 [%s0+4], %v0;" READ("%s0") "add.s32 %s0, %s0, 4;"), ":CWsj"},
+    {"a loop that reads an older pass", LOOP("ld.global.b32 %v0, [%x0]; st.shared.b32 [%s0+8], %v0;" READ("%s0") "add.s32 %s0, %s0, 4;"), ":CWsj"},
+    {"a loop that may not advance", LOOP(NEXT_COPY "@%p add.s32 %s0, %s0, 4;"), ":WCj"},
     {"a wait stays out of a loop", COPY_TO("%a+8") LOOP(NEXT_COPY "add.s32 %s0, %s0, 4;"), "CW:Cj"},
 };
 
