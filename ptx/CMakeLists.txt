@@ -1,4 +1,5 @@
 add_library(gantry_ptx STATIC
+  constant.cpp
   error.cpp
   ir.cpp
   lexer.cpp
@@ -10,6 +11,17 @@ add_library(gantry_ptx STATIC
   target.cpp
   types.cpp)
 target_sources(gantry_ptx PRIVATE
+  validate/calls.cpp
+  validate/declarations.cpp
+  validate/findings.cpp
+  validate/form.cpp
+  validate/instruction_table.cpp
+  validate/instructions.cpp
+  validate/match.cpp
+  validate/memory_use.cpp
+  validate/need.cpp
+  validate/operands.cpp
+  validate/symbols.cpp
   validate/validate.cpp)
 add_library(gantry::ptx ALIAS gantry_ptx)
 target_compile_features(gantry_ptx PUBLIC cxx_std_20)

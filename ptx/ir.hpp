@@ -27,9 +27,9 @@ enum class operand_kind : std::uint8_t {
   integer,  ///< `value`, in two's complement.
   f32,      ///< `value` holds the bits.
   f64,      ///< `value` holds the bits.
-  address,  ///< `[elements]`. Only textures and tensors have more than one.
+  address,  ///< `[elements]`, then `name` (.unified). Only textures and tensors have several.
   vector,   ///< `{elements}`
-  list,     ///< `(elements)`, in a call.
+  list,     ///< `(elements)`, in a call. With a name, the array element `name[elements[0]]`.
   pair,     ///< `elements[0]|elements[1]`
   generic,  ///< `generic(name)+value`, in an initialiser.
   masked,   ///< `value(elements[0])`: one byte of an address, in an initialiser.
@@ -152,6 +152,7 @@ struct unit {
   std::vector<std::string> target_options;  ///< Such as "debug".
   std::uint32_t address_size = 64;
   std::vector<item> items;
+  location version_at, target_at;
 
   /// The kernels that have a body, in order.
   [[nodiscard]] std::vector<const function*> kernels() const;

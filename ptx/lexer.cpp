@@ -1,6 +1,7 @@
 #include "ptx/lexer.hpp"
 
 #include "ptx/parser.hpp"
+#include "ptx/spelling.hpp"
 
 namespace gantry::ptx {
 namespace {
@@ -29,6 +30,9 @@ std::string describe_stray(char c) {
 
 lexer::lexer(std::string_view text) : text_{text} {
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
+  if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
+    throw parse_error{{1, 1}, "this is UTF-16 text. Save it as ASCII or UTF-8"};
+  }
   while (text_.ends_with('\0')) text_.remove_suffix(1);
   take();
 }
@@ -67,7 +71,7 @@ void lexer::fail_expecting(std::string_view description) const {
   if (at(token_kind::end)) {
     cause.append("the end of the input");
   } else {
-    cause.append("'").append(next_.text.substr(0, longest_quote)).append("'");
+    cause.append("'").append(excerpt(next_.text.substr(0, longest_quote))).append("'");
   }
   throw parse_error{next_.where, cause};
 }
@@ -77,9 +81,23 @@ location lexer::here() const noexcept {
 }
 
 void lexer::step() {
-  if (text_[position_++] != '\n') return;
+  const char c = text_[position_++];
+  if (c != '\n' && (c != '\r' || char_at(position_) == '\n')) return;
   ++line_;
   line_start_ = position_;
+}
+
+bool lexer::at_line_marker() const noexcept {
+  std::size_t next = position_ + 1;
+  while (char_at(next) == ' ' || char_at(next) == '\t') ++next;
+  return is_digit(char_at(next)) || text_.substr(next).starts_with("line");
+}
+
+bool lexer::at_fraction() const noexcept {
+  std::size_t next = position_ + 1;
+  while (is_digit(char_at(next))) ++next;
+  const char after = char_at(next);
+  return next > position_ + 1 && (!is_word(after) || after == 'e' || after == 'E');
 }
 
 void lexer::skip_blanks() {
@@ -87,8 +105,10 @@ void lexer::skip_blanks() {
     const char c = text_[position_];
     if (is_blank(c)) {
       step();
-    } else if (c == '/' && char_at(position_ + 1) == '/') {
-      position_ = std::min(text_.find('\n', position_), text_.size());
+    } else if ((c == '/' && char_at(position_ + 1) == '/') || (c == '#' && at_line_marker())) {
+      while (position_ < text_.size() && text_[position_] != '\n' && text_[position_] != '\r') {
+        ++position_;
+      }
     } else if (c == '/' && char_at(position_ + 1) == '*') {
       const std::size_t close = text_.find("*/", position_ + 2);
       if (close == std::string_view::npos) throw parse_error{here(), "this comment never ends"};
@@ -130,7 +150,7 @@ token_kind lexer::skip_token() {
   if (position_ == text_.size()) return token_kind::end;
   const char c = text_[position_];
   const char second = char_at(position_ + 1);
-  if (is_digit(c)) {
+  if (is_digit(c) || (c == '.' && at_fraction())) {
     skip_number();
     return token_kind::number;
   }

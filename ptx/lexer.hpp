@@ -39,6 +39,10 @@ class lexer {
     return position < text_.size() ? text_[position] : '\0';
   }
   [[nodiscard]] location here() const noexcept;
+  /// What a C preprocessor leaves: `# 12 "file"`.
+  [[nodiscard]] bool at_line_marker() const noexcept;
+  /// `.5` is a number, and `.2d` a modifier.
+  [[nodiscard]] bool at_fraction() const noexcept;
   void step();
   void skip_blanks();
   void skip_word();

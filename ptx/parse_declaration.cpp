@@ -67,6 +67,20 @@ variable read_qualifiers(lexer& in) {
   return result;
 }
 
+/// `{ filter_mode = nearest }`, for a texture, sampler or surface. Each setting is kept as a name.
+operand read_settings(lexer& in) {
+  operand settings{.kind = operand_kind::vector};
+  in.expect("{");
+  do {
+    std::string text{in.expect(token_kind::identifier, "a setting").text};
+    in.expect("=");
+    if (!in.at(token_kind::identifier) && !in.at(token_kind::number)) in.fail_expecting("a value");
+    settings.elements.push_back({.name = text.append(" = ").append(in.take().text)});
+  } while (in.accept(","));
+  in.expect("}");
+  return settings;
+}
+
 variable read_declarator(lexer& in, variable result) {
   result.where = in.peek().where;
   result.name = in.expect(token_kind::identifier, "a name").text;
@@ -82,7 +96,10 @@ variable read_declarator(lexer& in, variable result) {
     result.dimensions.push_back(length.value);
     in.expect("]");
   }
-  if (in.accept("=")) result.initialiser = parse_operand(in);
+  if (in.accept("=")) {
+    const bool is_opaque = class_of(result.type) == type_class::opaque;
+    result.initialiser = is_opaque ? read_settings(in) : parse_operand(in);
+  }
   if (result.size() > max_variable_bytes) {
     throw parse_error{result.where, result.name + " is too large"};
   }

@@ -38,8 +38,10 @@ bool is_target_name(std::string_view name) {
 }
 
 unit read_header(lexer& in) {
-  unit result{.version = read_version(in)};
+  unit result{.version_at = in.peek().where};
+  result.version = read_version(in);
   in.expect(".target");
+  result.target_at = in.peek().where;
   if (!is_target_name(in.peek().text)) in.fail_expecting("a target such as sm_75");
   result.target = in.take().text;
   while (in.accept(",")) result.target_options.push_back(read_name(in, "a target option"));
@@ -106,7 +108,18 @@ linkage read_linkage(lexer& in) {
   return linkage::internal;
 }
 
-std::vector<statement> read_body(lexer& in) {
+function read_signature(lexer& in, linkage link) {
+  function result{.is_kernel = in.at(".entry"), .linkage = link, .where = in.take().where};
+  result.attribute = parse_attribute(in);
+  if (!result.is_kernel) result.results = parse_parameters(in);
+  result.name = read_name(in, "a function's name");
+  result.parameters = parse_parameters(in);
+  result.directives = parse_header_directives(in);
+  return result;
+}
+
+/// A function that is declared in the body goes to `items`, ahead of the body's owner.
+std::vector<statement> read_body(lexer& in, std::vector<item>& items) {
   std::vector<statement> body;
   unsigned depth = 0;
   while (true) {
@@ -121,6 +134,10 @@ std::vector<statement> read_body(lexer& in) {
       body.emplace_back(parse_directive(in));
     } else if (in.at(token_kind::dotted)) {
       const linkage link = read_linkage(in);
+      if (in.at(".func")) {
+        items.emplace_back(read_signature(in, link));
+        continue;
+      }
       for (variable& declared : parse_variables(in, link)) body.emplace_back(std::move(declared));
     } else if (!in.accept(";")) {
       body.push_back(read_instruction_or_label(in));
@@ -128,15 +145,10 @@ std::vector<statement> read_body(lexer& in) {
   }
 }
 
-function read_function(lexer& in, linkage link) {
-  function result{.is_kernel = in.at(".entry"), .linkage = link, .where = in.take().where};
-  result.attribute = parse_attribute(in);
-  if (!result.is_kernel) result.results = parse_parameters(in);
-  result.name = read_name(in, "a function's name");
-  result.parameters = parse_parameters(in);
-  result.directives = parse_header_directives(in);
+function read_function(lexer& in, linkage link, std::vector<item>& items) {
+  function result = read_signature(in, link);
   if (in.accept("{")) {
-    result.body = read_body(in);
+    result.body = read_body(in, items);
   } else if (!in.accept(";")) {
     in.fail_expecting("'{' or ';'");
   }
@@ -169,7 +181,7 @@ void read_item(lexer& in, std::vector<item>& items) {
   }
   const linkage link = read_linkage(in);
   if (in.at(".entry") || in.at(".func")) {
-    items.emplace_back(read_function(in, link));
+    items.emplace_back(read_function(in, link, items));
     return;
   }
   if (!at_variables(in)) in.fail_expecting("a kernel, a function or a variable");

@@ -54,9 +54,12 @@ class printer {
       case operand_kind::integer: return put(static_cast<std::int64_t>(source.value));
       case operand_kind::f32: return put_hex("0f", source.value, 8);
       case operand_kind::f64: return put_hex("0d", source.value, 16);
-      case operand_kind::address: return join("[", source.elements, "]");
+      case operand_kind::address: join("[", source.elements, "]"); return put(source.name);
       case operand_kind::vector: return join("{", source.elements, "}");
-      case operand_kind::list: return join("(", source.elements, ")");
+      case operand_kind::list:
+        put(source.name);
+        return source.name.empty() ? join("(", source.elements, ")")
+                                   : join("[", source.elements, "]");
       case operand_kind::pair: return join("", source.elements, "", "|");
       case operand_kind::masked:
         put_hex("0x", source.value, 16);

@@ -1,9 +1,154 @@
 #include "ptx/validate/validate.hpp"
 
 #include "ptx/parser.hpp"
+#include "ptx/validate/declarations.hpp"
+#include "ptx/validate/instructions.hpp"
+#include "ptx/validate/memory_use.hpp"
 
 namespace gantry::ptx {
 namespace {
+
+/// A label can be used before it appears. These are by scope, in the order that the scopes open.
+std::vector<std::vector<const label*>> labels_by_scope(const std::vector<statement>& body) {
+  std::vector<std::vector<const label*>> labels(1);
+  std::vector<std::size_t> open{0};
+  for (const statement& line : body) {
+    if (const auto* mark = std::get_if<label>(&line)) {
+      labels[open.back()].push_back(mark);
+    } else if (std::holds_alternative<scope_begin>(line)) {
+      open.push_back(labels.size());
+      labels.emplace_back();
+    } else if (std::holds_alternative<scope_end>(line) && open.size() > 1) {
+      open.pop_back();
+    }
+  }
+  return labels;
+}
+
+/// One pass in the order of the text, since all names but labels are declared before their use.
+class unit_checker {
+ public:
+  explicit unit_checker(findings& out) : out_{out} {}
+
+  void run(const unit& source) {
+    check_header(source, out_);
+    for (const item& entry : source.items) visit(entry);
+    for (const function* declared : awaited_) {
+      if (uses_.contains(declared->name)) continue;
+      out_.error(declared->where, {declared->name, " has no body, and is not .extern"});
+    }
+    check_memory_use(source, uses_, out_);
+  }
+
+ private:
+  template <class... Kinds>
+  void visit(const std::variant<Kinds...>& entry) {
+    std::visit([this](const auto& content) { this->check(content); }, entry);
+  }
+
+  void report_duplicate(std::string_view name, location where) {
+    out_.error(where, {name, " is defined twice in this scope"});
+  }
+
+  template <class Kind>
+  void declare(const Kind& named) {
+    if (symbols_.declare(named.name, {&named})) report_duplicate(named.name, named.where);
+  }
+
+  void declare_variable(const variable& declared, bool is_input) {
+    check_variable(declared, symbols_, out_);
+    const symbol earlier = symbols_.declare(declared.name, {&declared, is_input});
+    const auto* twin = earlier.as<variable>();
+    if (twin != nullptr && twin->linkage == linkage::external) return;
+    if (twin != nullptr && declared.linkage == linkage::external) {
+      symbols_.declare(declared.name, earlier);
+    } else if (earlier) {
+      report_duplicate(declared.name, declared.where);
+    }
+  }
+
+  void check(const function& declared) {
+    check_signature(declared, out_);
+    const symbol earlier = symbols_.declare(declared.name, {&declared});
+    if (const auto* twin = earlier.as<function>(); twin != nullptr && !twin->body) {
+      if (!same_signature(*twin, declared)) {
+        out_.error(declared.where, {declared.name, " differs from its earlier declaration"});
+      }
+    } else if (earlier) {
+      report_duplicate(declared.name, declared.where);
+    }
+    if (!declared.body) {
+      if (declared.linkage == linkage::internal) awaited_.push_back(&declared);
+      return;
+    }
+    in_kernel_ = declared.is_kernel;
+    used_ = &uses_[declared.name];
+    labels_ = labels_by_scope(*declared.body);
+    next_scope_ = 0;
+    check(scope_begin{});
+    for (const variable& result : declared.results) declare_variable(result, false);
+    for (const variable& parameter : declared.parameters) declare_variable(parameter, true);
+    for (const statement& line : *declared.body) visit(line);
+    while (symbols_.depth() > 1) symbols_.leave();
+    in_kernel_ = false;
+  }
+
+  void check(const variable& declared) {
+    declare_variable(declared, false);
+    // ptxas gives room to a kernel's own shared variables, used or not.
+    if (in_kernel_ && declared.space == state_space::shared) used_->push_back({&declared});
+  }
+
+  void check(const directive& entry) {
+    check_directive(entry, symbols_, out_);
+    if (entry.name != "alias" || entry.arguments.size() != 2) return;
+    const symbol original = symbols_.find(entry.arguments[1]);
+    std::vector<symbol>& used = uses_[entry.arguments[0]];
+    if (original.as<function>() != nullptr) used.push_back(original);
+  }
+
+  void check(const target_list& list) {
+    for (const std::string& name : list.targets) {
+      const symbol found = symbols_.find(name);
+      if (list.for_calls && found.as<function>() != nullptr) {
+        used_->push_back(found);
+      } else if (list.for_calls || found.as<label>() == nullptr) {
+        out_.error(list.where, {"undefined ", list.for_calls ? "function " : "label ", name});
+      }
+    }
+    declare(list);
+  }
+
+  void check(scope_begin /*unused*/) {
+    symbols_.enter();
+    for (const label* mark : labels_[next_scope_++]) declare(*mark);
+  }
+
+  void check(scope_end /*unused*/) {
+    if (symbols_.depth() > 2) symbols_.leave();
+  }
+
+  void check(const instruction& source) { instructions_.check(source, *used_); }
+  void check(const prototype& declared) { declare(declared); }
+  void check(const label& /*declared when its scope opened*/) {}
+  void check(const section& /*debug data*/) {}
+
+  findings& out_;
+  symbol_table symbols_;
+  instruction_checker instructions_{symbols_, out_};
+  use_graph uses_;
+  std::vector<const function*> awaited_;
+
+  // Of the function being checked.
+  bool in_kernel_ = false;
+  std::vector<symbol>* used_ = nullptr;
+  std::vector<std::vector<const label*>> labels_;
+  std::size_t next_scope_ = 0;
+};
+
+target own_target(const unit& source) {
+  return find_target(source.target).value_or(target{source.target, unknown_architecture, {}});
+}
 
 std::vector<diagnostic> validate_text(std::string_view text, std::optional<target> instead) {
   try {
@@ -16,13 +161,16 @@ std::vector<diagnostic> validate_text(std::string_view text, std::optional<targe
 }  // namespace
 
 std::vector<diagnostic> validate(const unit& source, std::optional<target> instead) {
-  if (instead || find_target(source.target)) return {};
-  return {{severity::error, 0, 0, "unknown target " + source.target}};
+  findings out{instead.value_or(own_target(source)), source.version};
+  unit_checker{out}.run(source);
+  return std::move(out).sorted();
 }
 
 requirements least_requirements(const unit& source) {
-  const target named = parse_target(source.target);
-  return {named, std::max(named.least_isa, source.version)};
+  // A target and a version that have nothing, so that of equal rows the first always counts.
+  findings out{target{"sm_0", 0, {}}, {}};
+  unit_checker{out}.run(source);
+  return out.least();
 }
 
 std::vector<diagnostic> validate(std::string_view text) {

@@ -22,6 +22,8 @@ struct target {
 
 /// Oldest first.
 [[nodiscard]] std::span<const target> known_targets() noexcept;
+
+/// Also finds retired names such as sm_101, and takes compute_80 for sm_80.
 [[nodiscard]] std::optional<target> find_target(std::string_view name) noexcept;
 
 /// Throws invalid_argument for an unknown name, and gives the nearest known one.

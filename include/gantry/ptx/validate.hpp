@@ -12,8 +12,7 @@ namespace gantry::ptx {
 /// says so. A syntax error is a finding too, and then the only one. Needs no driver.
 [[nodiscard]] std::vector<diagnostic> validate(std::string_view text);
 
-/// The same, as if the text named `instead` in its `.target`, and had a `.version` that may name
-/// it.
+/// The same, as if the text named `instead` in its `.target`.
 [[nodiscard]] std::vector<diagnostic> validate(std::string_view text, const target& instead);
 
 }  // namespace gantry::ptx

@@ -1,0 +1,187 @@
+#include "ptx/validate/instructions.hpp"
+
+#include <algorithm>
+
+#include "ptx/validate/operands.hpp"
+
+namespace gantry::ptx {
+namespace {
+
+bool has_modifier(const instruction& source, std::string_view name) {
+  return std::ranges::find(source.modifiers, name) != source.modifiers.end();
+}
+
+/// What an undeclared name was most likely meant to be.
+std::string_view noun_for(const instruction& source, const operand& given) {
+  if (source.opcode == "bra") return "label ";
+  if (given.name.starts_with('%')) return "register ";
+  const auto is_given = [&](const operand& outer) { return &outer == &given; };
+  return source.opcode == "call" && std::ranges::any_of(source.operands, is_given) ? "function "
+                                                                                   : "name ";
+}
+
+bool takes_count(const match& candidate, std::size_t count) {
+  const form& row = *candidate.row;
+  return count >= row.least_operands && (count <= row.operands.size() || row.open_ended);
+}
+
+/// Of several rows that refuse the operands, the one that the author most likely meant.
+const match& likeliest(const instruction& source, const std::vector<match>& matches) {
+  const auto distance = [&](const match& candidate) {
+    if (!takes_count(candidate, source.operands.size())) return source.operands.size() + 1;
+    std::size_t misplaced = 0;
+    for (std::size_t i = 0; i < candidate.row->least_operands; ++i) {
+      const bool braced = source.operands[i].kind == operand_kind::vector;
+      if (braced != (candidate.row->operands[i].role == operand_role::pack)) ++misplaced;
+    }
+    return misplaced;
+  };
+  return *std::ranges::min_element(matches, {}, distance);
+}
+
+}  // namespace
+
+void instruction_checker::check(const instruction& source, std::vector<symbol>& used) {
+  check_guard(source);
+  bool declared = true;
+  for (const operand& given : source.operands) declared &= check_names(source, given, used);
+
+  const auto [entry, fresh] = matches_.try_emplace(source.mnemonic());
+  if (fresh) entry->second = find_matches(source);
+  const std::vector<match>& matches = entry->second;
+  if (matches.empty()) {
+    // Explaining is slow, and past the limit nobody reads it.
+    return out_.unknown(source.where, out_.full() ? "" : explain_mismatch(source));
+  }
+
+  const match* chosen = nullptr;
+  for (const match& candidate : matches) {
+    if (!declared || !check_operands(source, candidate, symbols_).empty()) continue;
+    if (chosen == nullptr || available(candidate)) chosen = &candidate;
+    if (available(candidate)) break;
+  }
+  std::string problem;
+  if (chosen == nullptr) {
+    chosen = &likeliest(source, matches);
+    if (declared) problem = check_operands(source, *chosen, symbols_);
+  } else if (source.opcode == "call") {
+    problem = check_call(source, symbols_);
+  }
+  check_features(source, *chosen);
+  if (!problem.empty()) return out_.add(severity::error, source.where, std::move(problem));
+  if (declared) check_exceptions(source);
+}
+
+bool instruction_checker::check_names(const instruction& source, const operand& given,
+                                      std::vector<symbol>& used) {
+  bool declared = true;
+  for (const operand& part : given.elements) declared &= check_names(source, part, used);
+  if (given.name.empty() || given.name == "_" || given.kind == operand_kind::address)
+    return declared;
+  const symbol found = symbols_.find(given.name);
+  if (!found) {
+    out_.error(source.where, {"undefined ", noun_for(source, given), given.name});
+    return false;
+  }
+  if (const auto* special = found.as<special_register>()) {
+    out_.require(source.where, special->declared.name, special->wants);
+  }
+  const auto* memory = found.as<variable>();
+  if ((memory != nullptr && memory->space == state_space::shared) ||
+      (found.as<function>() != nullptr && source.opcode == "call")) {
+    used.push_back(found);
+  }
+  return declared;
+}
+
+void instruction_checker::check_guard(const instruction& source) {
+  if (source.guard.empty()) return;
+  const symbol found = symbols_.find(source.guard);
+  const auto* declared = found.as<variable>();
+  if (const auto* special = found.as<special_register>()) {
+    out_.require(source.where, source.guard, special->wants);
+    declared = &special->declared;
+  }
+  if (!found) {
+    out_.error(source.where, {"undefined register ", source.guard});
+  } else if (declared == nullptr || declared->type != scalar_type::pred) {
+    out_.error(source.where, {"the guard ", source.guard, " is not a predicate"});
+  }
+}
+
+bool instruction_checker::available(const match& candidate) const {
+  return std::ranges::all_of(candidate.features,
+                             [&](const feature& used) { return out_.meets(used.wants); });
+}
+
+void instruction_checker::check_features(const instruction& source, const match& chosen) {
+  // One message is enough: that of the feature which asks the most.
+  const auto demand = [&](const need& wants) {
+    return std::pair{wants.admits(out_.judged()) ? 0 : wants.architecture,
+                     wants.admits(out_.judged()) ? wants.isa : isa_version{}};
+  };
+  const feature* worst = nullptr;
+  for (const feature& used : chosen.features) {
+    out_.note(used.wants);
+    if (out_.meets(used.wants)) continue;
+    if (worst == nullptr || demand(used.wants) > demand(worst->wants)) worst = &used;
+  }
+  if (worst != nullptr) out_.report_unmet(source.where, worst->name, worst->wants);
+  const auto& rules = chosen.row->operands;
+  for (std::size_t i = 0; i < std::min(rules.size(), source.operands.size()); ++i) {
+    out_.note(rules[i].wants);
+    if (worst != nullptr || out_.meets(rules[i].wants)) continue;
+    out_.report_unmet(
+        source.where,
+        sentence({"operand ", std::to_string(i + 1), " of ", chosen.features[0].name}),
+        rules[i].wants);
+  }
+}
+
+/// The rules that the table's notation cannot state.
+void instruction_checker::check_exceptions(const instruction& source) {
+  const std::string_view opcode = source.opcode;
+  const auto& operands = source.operands;
+  if ((opcode == "shfl" || opcode == "vote") && !has_modifier(source, "sync") &&
+      out_.meets(need{"70/6.4"})) {
+    out_.error(source.where, {opcode, " needs .sync from sm_70 and PTX ISA 6.4 on"});
+  }
+  if (opcode == "setp" || opcode == "set") {
+    const bool combines =
+        has_modifier(source, "and") || has_modifier(source, "or") || has_modifier(source, "xor");
+    if (combines != (operands.size() == 4)) {
+      out_.error(source.where, {source.mnemonic(), " takes ", combines ? "4" : "3", " operands"});
+    }
+  }
+  if (opcode == "ld" || opcode == "st" || opcode == "atom" || opcode == "red") {
+    const std::size_t usual = opcode == "atom" ? 3 : 2;
+    if (!has_modifier(source, "cas") && !has_modifier(source, "async") &&
+        !has_modifier(source, "bulk") &&
+        has_modifier(source, "L2::cache_hint") != (operands.size() > usual)) {
+      out_.error(source.where, {source.mnemonic(), " has ", std::to_string(operands.size()),
+                                " operands: a cache policy and .L2::cache_hint go together"});
+    }
+    if (has_modifier(source, "b128") && has_modifier(source, "sys")) {
+      out_.require(source.where, source.opcode + ".sys.b128", need{"/8.4"});
+    }
+    if (has_modifier(source, "nc") && !has_modifier(source, "global")) {
+      out_.error(source.where, {"ld.nc needs .global"});
+    }
+  }
+  if ((opcode == "bar" || opcode == "barrier") && !operands.empty() &&
+      !has_modifier(source, "warp")) {
+    const bool reduces = has_modifier(source, "red");
+    const operand& number = operands[reduces ? 1 : 0];
+    if (number.kind == operand_kind::integer && number.value > 15) {
+      out_.error(source.where, {"barriers are numbered from 0 to 15"});
+    }
+    if (operands.size() == (reduces ? 4 : 2)) {
+      const operand& threads = operands[reduces ? 2 : 1];
+      if (threads.kind == operand_kind::integer && threads.value % 32 != 0) {
+        out_.error(source.where, {"a barrier's number of threads must be a multiple of 32"});
+      }
+    }
+  }
+}
+
+}  // namespace gantry::ptx

@@ -1,0 +1,98 @@
+#include "ptx/validate/symbols.hpp"
+
+#include <limits>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "ptx/validate/words.hpp"
+
+namespace gantry::ptx {
+namespace {
+
+using special_registers = std::map<std::string, special_register, std::less<>>;
+
+special_registers list_special_registers() {
+  special_registers all;
+  const auto add = [&](std::string_view names, scalar_type type, std::string_view wants,
+                       std::uint32_t width = 1) {
+    while (!names.empty()) {
+      const std::string name = std::string{"%"}.append(take_until(names, ' '));
+      all[name] = {{.name = name, .type = type, .vector_width = width}, need{wants}};
+    }
+  };
+  using enum scalar_type;
+  add("tid ntid ctaid nctaid", u32, "", 4);
+  add("clusterid nclusterid cluster_ctaid cluster_nctaid", u32, "90/7.8", 4);
+  add("cluster_ctarank cluster_nctarank", u32, "90/7.8");
+  add("is_explicit_cluster", pred, "90/7.8");
+  add("laneid warpid nwarpid smid nsmid clock", u32, "");
+  add("lanemask_eq lanemask_le lanemask_lt lanemask_ge lanemask_gt", u32, "");
+  add("gridid clock64", u64, "");
+  add("clock_hi", u32, "/5.0");
+  add("globaltimer", u64, "30/3.1");
+  add("globaltimer_lo globaltimer_hi", u32, "30/3.1");
+  add("total_smem_size dynamic_smem_size", u32, "/4.1");
+  add("aggr_smem_size", u32, "90/8.1");
+  add("current_graph_exec", u64, "50/8.0");
+  for (const char* part : {"begin", "end", "cap", "0", "1"}) {
+    add(std::string{"reserved_smem_offset_"} + part, b32, "80/7.6");
+  }
+  for (int i = 0; i < 32; ++i) add("envreg" + std::to_string(i), b32, "");
+  for (int i = 0; i < 8; ++i) {
+    add("pm" + std::to_string(i), u32, "");
+    add("pm" + std::to_string(i) + "_64", u64, "50/4.0");
+  }
+  for (const char* name : {"%tid", "%ntid", "%ctaid", "%nctaid", "%gridid"}) {
+    all[name].may_be_narrowed = true;
+  }
+  return all;
+}
+
+constexpr std::uint64_t no_number = std::numeric_limits<std::uint64_t>::max();
+
+/// "%r12" is "%r" and 12.
+std::pair<std::string_view, std::uint64_t> split_number(std::string_view name) {
+  const std::size_t stem = name.find_last_not_of("0123456789") + 1;
+  std::uint64_t number = no_number;
+  std::from_chars(name.data() + stem, name.data() + name.size(), number);
+  return {name.substr(0, stem), number};
+}
+
+}  // namespace
+
+symbol symbol_table::declare(std::string_view name, symbol meaning) {
+  scope& inner = scopes_.back();
+  if (const auto* declared = meaning.as<variable>(); declared != nullptr && declared->range) {
+    const auto [entry, fresh] = inner.ranges.try_emplace(name, *declared->range, meaning);
+    if (!fresh) return entry->second.meaning;
+    const auto single = inner.lowest.find(name);
+    const bool covered = single != inner.lowest.end() && single->second.number < *declared->range;
+    return covered ? single->second.meaning : symbol{};
+  }
+  if (const auto [stem, number] = split_number(name); number != no_number) {
+    const auto range = inner.ranges.find(stem);
+    if (range != inner.ranges.end() && number < range->second.number) return range->second.meaning;
+    numbered& lowest = inner.lowest.try_emplace(stem, number, meaning).first->second;
+    if (number < lowest.number) lowest = {number, meaning};
+  }
+  return std::exchange(inner.names[name], meaning);
+}
+
+symbol symbol_table::find(std::string_view name) const {
+  if (name.starts_with('-')) name.remove_prefix(1);
+  name = name.substr(0, name.find('.'));
+  const auto [stem, number] = split_number(name);
+  for (auto level = scopes_.rbegin(); level != scopes_.rend(); ++level) {
+    const auto range = level->ranges.find(stem);
+    if (range != level->ranges.end() && number < range->second.number) return range->second.meaning;
+    if (const auto found = level->names.find(name); found != level->names.end())
+      return found->second;
+  }
+  // Never destroyed, so that PTX can be judged while the process exits.
+  static const special_registers& special = *new special_registers{list_special_registers()};
+  const auto found = special.find(name);
+  return found != special.end() ? symbol{&found->second} : symbol{};
+}
+
+}  // namespace gantry::ptx
