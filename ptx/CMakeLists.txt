@@ -13,6 +13,7 @@ add_library(gantry_ptx STATIC
 target_sources(gantry_ptx PRIVATE
   validate/calls.cpp
   validate/declarations.cpp
+  validate/exceptions.cpp
   validate/findings.cpp
   validate/form.cpp
   validate/instruction_table.cpp

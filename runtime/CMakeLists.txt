@@ -8,6 +8,7 @@ add_library(gantry STATIC
   telemetry/log.cpp
   resources/device.cpp
   resources/device_state.cpp
+  resources/findings.cpp
   resources/image.cpp
   resources/kernel.cpp
   resources/memory.cpp

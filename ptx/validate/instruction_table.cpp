@@ -45,7 +45,7 @@ add|sub $int : =T T T
 add|sub sat s32 : =T T T
 add !u16x2|s16x2 : =T T T : 90/8.0
 add|sub cc $word|u64@/4.3|s64@/4.3 : =T T T
-addc|subc [cc] $word|u64@/4.3|s64@/4.3 : =T T T
+addc|subc [cc] [sat] u16|s16|$word|u64@/4.3|s64@/4.3 : =T T T
 mul hi|lo $int : =T T T
 mul wide u16|s16 : =u32 T T
 mul wide $word : =u64 T T
@@ -54,7 +54,7 @@ mad|mad24 hi sat s32 : =T T T T
 mad wide u16|s16 : =u32 T T u32
 mad wide $word : =u64 T T u64
 mad hi|lo cc $word|u64@/4.3|s64@/4.3 : =T T T T : /3.0
-madc hi|lo [cc] $word|u64@/4.3|s64@/4.3 : =T T T T : /3.0
+madc hi|lo [cc] [sat] u16|s16|$word|u64@/4.3|s64@/4.3 : =T T T T : /3.0
 mul24 hi|lo $word : =T T T
 mad24 hi|lo $word : =T T T T
 sad $int : =T T T T
@@ -115,7 +115,7 @@ min|max [ftz] [NaN] !xorsign !abs f32|$half : =T T T : 86/7.2
 min|max [NaN] !xorsign !abs $bhalf : =T T T : 86/7.2
 rcp|sqrt approx|$round [ftz] f32 : =T T
 rcp|sqrt $round f64 : =T T
-rcp approx ftz f64 : =T T
+rcp approx|$round ftz f64 : =T T
 rsqrt approx [ftz] f32|f64 : =T T
 sin|cos|lg2|ex2 approx [ftz] f32 : =T T
 ex2 approx !$half : =T T : 75/7.0
@@ -142,7 +142,7 @@ set $floating [$logic] [ftz] f16x2 !f16x2 : =T U U pred? : 53/4.2
 set $floating [$logic] [ftz] !u16|s16|$word !f16 : =T U U pred? : 53/6.5
 set $floating [$logic] [ftz] !$word !f16x2 : =T U U pred? : 53/6.5
 set $floating [$logic] u16|s16|$word|bf16 !bf16 : =T U U pred? : 90/7.8
-set $floating [$logic] $word|bf16x2 !bf16x2 : =T U U pred? : 90/7.8
+set $floating [$logic] $word|bf16x2 !bf16x2 : =b32 U U pred? : 90/7.8
 selp $plain : =T T T pred
 slct $plain s32 : =T T T U
 slct [ftz] $plain f32 : =T T T U
@@ -169,10 +169,10 @@ cvt [ftz] [sat] f64 f32 : =T+ U+
 cvt [sat] f64 f16 : =T+ U+
 cvt $round [sat] f16|bf16@90/7.8 f64 : =T+ U+
 cvt $round [ftz] [sat] f16 f32 : =T+ U+
-cvt rn|rz [relu@80/7.0] [satfinite@80/8.1] f16 f32 : =T+ U+
+cvt rn|rz [relu@80/7.0] $finite f16 f32 : =T+ U+
 cvt rn|rz [relu] $finite !bf16 !f32 : =T U : 80/7.0
-cvt $round [ftz] !bf16 !f32 : =T U : 90/7.8
-cvt [ftz@90/7.8] !f32 !bf16 : =T U : 80/7.1
+cvt $round [ftz@90/7.8] !bf16 !f32 : =T U : 80/7.0
+cvt [$round] [ftz@90/7.8] !f32 !bf16 : =T U : 80/7.1
 cvt [$round] !f16|f64 !bf16 : =T U : 90/7.8
 cvt [$round] !bf16 !f16 : =T U : 90/7.8
 cvt rn|rz [relu] $finite !f16x2|bf16x2 !f32 : =T+ U U : 80/7.0
@@ -214,7 +214,9 @@ $ordered_store = relaxed@70/6.0|release@70/6.0 $scope [mmio@70/8.2] [$evict] $hi
 $to_register = =T+*v [S] b64?
 $to_memory = [S] T+*v b64?
 ld $load $read [v2|v4] $narrow : $to_register
-ld $load $read [v2] $wide|$b128 : $to_register
+ld $load $read [v2] $wide : $to_register
+ld $load $read $b128 : $to_register
+ld $load $read v8 b8|u8|s8 : $to_register
 ld $load [global] $evict_l2 !v8 $narrow : $to_register : 100/8.8
 ld $load [global] $evict_l2 !v4 !$wide : $to_register : 100/8.8
 ld $ordered_load [global|$any_shared] [v2|v4] $narrow : $to_register
@@ -224,7 +226,9 @@ ld $ordered_load [global] $evict_l2 !v4 !$wide : $to_register : 100/8.8
 ldu [global] [v2|v4] $narrow : =T+*v [S]
 ldu [global] [v2] $wide|$b128 : =T+*v [S]
 st $store $written [v2|v4] $narrow : $to_memory
-st $store $written [v2] $wide|$b128 : $to_memory
+st $store $written [v2] $wide : $to_memory
+st $store $written $b128 : $to_memory
+st $store $written v8 b8|u8|s8 : $to_memory
 st $store [global] $evict_l2 !v8 $narrow : $to_memory : 100/8.8
 st $store [global] $evict_l2 !v4 !$wide : $to_memory : 100/8.8
 st $ordered_store [global|$any_shared] [v2|v4] $narrow : $to_memory
@@ -243,7 +247,8 @@ createpolicy range [global] $priorities b64 : =T [] b32 b32 : 80/7.4
 createpolicy [fractional] $priorities b64 : =T f32? : 80/7.4
 createpolicy cvt L2 b64 : =T T : 80/7.4
 isspacep $generic_space : =pred &any
-cvta [to] $generic_space u32|u64 : =T &T
+cvta $generic_space u32|u64 : =T &T
+cvta.to $generic_space u32|u64 : =T T
 mapa [shared::cluster] u32|u64 : =T &T u32 : 90/7.8
 getctarank [shared::cluster] u32|u64 : =u32 &T : 90/7.8
 stacksave u32|u64 : =T : 52/7.3
@@ -275,7 +280,7 @@ red $red [global] add|min|max noftz !v2|v4|v8 $half|$bhalf : [S] T*v b64? : 90/8
 $multimem = [weak|relaxed|acquire|release] [$scope] [global] [v2|v4|v8] b32|$word|f32|$wide|$half|$bhalf|e4m3*@$blackwell|e5m2*@$blackwell
 multimem.ld_reduce add|min|max|$logic [acc::f32@/8.2|acc::f16@$blackwell] $multimem : =any [S] : 90/8.1
 multimem.st $multimem : [S] any : 90/8.1
-multimem.red add|min|max|$logic $multimem : [S] any : 90/8.1
+multimem.red add|min|max|$logic [acc::f32] $multimem : [S] any : 90/8.1
 
 -- Asynchronous copies
 $bytes = mbarrier::complete_tx::bytes
@@ -359,7 +364,7 @@ barrier.cluster arrive [release@/8.0|relaxed@/8.0] [aligned] : : 90/7.8
 barrier.cluster wait [acquire@/8.0] [aligned] : : 90/7.8
 membar cta|gl|sys :
 membar.proxy alias : : 60/7.5
-fence [sc|acq_rel|acquire@90/8.6|release@90/8.6] $scope : : 70/6.0
+fence [sc|acq_rel|acquire|release] $scope : : 70/6.0
 fence.mbarrier_init release cluster : : 90/8.0
 fence [proxy] [async::generic] acquire|release !sync_restrict::shared::cluster|sync_restrict::shared::cta cluster
   : : 90/8.6
@@ -373,10 +378,12 @@ $waiting = [acquire@/8.0|relaxed@90/8.6] $near [$shared] b64
 mbarrier.init [$shared] b64 : [S] u32 : 80/7.0
 mbarrier.inval [$shared] b64 : [S] : 80/7.0
 mbarrier !expect_tx|complete_tx [relaxed] $near [$any_shared] b64 : [S] u32 : 90/8.0
-mbarrier !arrive|arrive_drop $arrival : =T [S] u32?@90/7.8 : 80/7.0
-mbarrier !arrive|arrive_drop $arrival : =_T [S] u32?@90/7.8 : 80/7.1
-mbarrier !arrive|arrive_drop noComplete $arrival : =T [S] u32 : 80/7.0
-mbarrier !arrive|arrive_drop noComplete $arrival : =_T [S] u32 : 80/7.1
+mbarrier.arrive_drop $arrival : =_T [S] u32?@90/7.8 : 80/7.0
+mbarrier.arrive $arrival : =T [S] u32?@90/7.8 : 80/7.0
+mbarrier.arrive $arrival : =_T [S] u32?@90/7.8 : 80/7.1
+mbarrier.arrive_drop noComplete $arrival : =_T [S] u32 : 80/7.0
+mbarrier.arrive noComplete $arrival : =T [S] u32 : 80/7.0
+mbarrier.arrive noComplete $arrival : =_T [S] u32 : 80/7.1
 mbarrier !arrive|arrive_drop !expect_tx $arrival : =_T [S] u32 : 90/8.0
 mbarrier.test_wait $waiting : =pred [S] T : 80/7.0
 mbarrier.test_wait.parity $waiting : =pred [S] u32 : 80/7.1
@@ -470,7 +477,7 @@ wgmma !fence|commit_group sync aligned : : 90a/8.0
 wgmma.wait_group sync aligned : # : 90a/8.0
 
 $ctas = cta_group::1|cta_group::2
-$lanes = sync aligned 16x64b|16x128b|16x256b|32x32b|16x32bx2 x1|x2|x4|x8|x16|x32|x64|x128
+$lanes = sync [aligned] 16x64b|16x128b|16x256b|32x32b|16x32bx2 x1|x2|x4|x8|x16|x32|x64|x128
 tcgen05.alloc $ctas sync aligned [$shared] b32 : [S] T : $tensor_core
 tcgen05.dealloc $ctas sync aligned b32 : T T : $tensor_core
 tcgen05.relinquish_alloc_permit $ctas sync aligned : : $tensor_core
@@ -485,7 +492,7 @@ tcgen05.shift $ctas down : [] : 100a,103a,110a/8.6
 tcgen05.commit $ctas mbarrier::arrive::one [shared::cluster] [multicast::cluster] b64 : [] b16? : $tensor_core
 tcgen05.mma [ws] [sp] $ctas [block_scale] [ashift] [collector::*]
   kind::f16|kind::tf32|kind::f8f6f4|kind::mxf8f6f4|kind::mxf4|kind::mxf4nvf4@/8.7|kind::i8@100a,110a
-  [scale_vec::*|block16@/8.8|block32@/8.8] : [] ... : $tensor_core
+  [scale_vec::*@100a,103a,110a|block16@/8.8|block32@/8.8] : [] ... : $tensor_core
 
 -- Textures and surfaces
 $geometry = 1d|2d|3d|a1d|a2d
@@ -499,7 +506,8 @@ suq width|height|depth|channel_data_type|channel_order|array_size|memory_layout 
 istypep texref|samplerref|surfref : =pred &any : 30/4.0
 suld b $geometry [ca|cg|cs|cv] [v2|v4] b8|$bits $edge : =any []
 sust b|p $geometry [wb|cg|cs|wt] [v2|v4] b8|$bits $edge : [] any
-sured b|p add|min|max|and|or $geometry b32|b64|$word|$long $edge : [] any
+sured b|p add|and|or $geometry b32|b64|$word|$long $edge : [] any
+sured b|p !min|max $geometry b32|$word|b64@50/8.1|u64@50/8.1|s64@50/8.1 $edge : [] any
 
 -- Video
 vadd|vsub|vabsdiff|vmin|vmax $word $word $word [sat] [add|min|max] : =u32 u32 u32 u32?

@@ -2,14 +2,11 @@
 
 #include <algorithm>
 
+#include "ptx/validate/exceptions.hpp"
 #include "ptx/validate/operands.hpp"
 
 namespace gantry::ptx {
 namespace {
-
-bool has_modifier(const instruction& source, std::string_view name) {
-  return std::ranges::find(source.modifiers, name) != source.modifiers.end();
-}
 
 /// What an undeclared name was most likely meant to be.
 std::string_view noun_for(const instruction& source, const operand& given) {
@@ -48,6 +45,14 @@ void instruction_checker::check(const instruction& source, std::vector<symbol>& 
 
   const auto [entry, fresh] = matches_.try_emplace(source.mnemonic());
   if (fresh) entry->second = find_matches(source);
+  if (fresh && entry->second.empty()) {
+    const instruction tidy = without_slips(source);
+    entry->second = find_matches(tidy);
+    if (!entry->second.empty()) {
+      out_.add(severity::warning, source.where,
+               sentence({entry->first, " has a needless modifier: write ", tidy.mnemonic()}));
+    }
+  }
   const std::vector<match>& matches = entry->second;
   if (matches.empty()) {
     // Explaining is slow, and past the limit nobody reads it.
@@ -69,7 +74,7 @@ void instruction_checker::check(const instruction& source, std::vector<symbol>& 
   }
   check_features(source, *chosen);
   if (!problem.empty()) return out_.add(severity::error, source.where, std::move(problem));
-  if (declared) check_exceptions(source);
+  if (declared) check_exceptions(source, symbols_, out_);
 }
 
 bool instruction_checker::check_names(const instruction& source, const operand& given,
@@ -135,52 +140,6 @@ void instruction_checker::check_features(const instruction& source, const match&
         source.where,
         sentence({"operand ", std::to_string(i + 1), " of ", chosen.features[0].name}),
         rules[i].wants);
-  }
-}
-
-/// The rules that the table's notation cannot state.
-void instruction_checker::check_exceptions(const instruction& source) {
-  const std::string_view opcode = source.opcode;
-  const auto& operands = source.operands;
-  if ((opcode == "shfl" || opcode == "vote") && !has_modifier(source, "sync") &&
-      out_.meets(need{"70/6.4"})) {
-    out_.error(source.where, {opcode, " needs .sync from sm_70 and PTX ISA 6.4 on"});
-  }
-  if (opcode == "setp" || opcode == "set") {
-    const bool combines =
-        has_modifier(source, "and") || has_modifier(source, "or") || has_modifier(source, "xor");
-    if (combines != (operands.size() == 4)) {
-      out_.error(source.where, {source.mnemonic(), " takes ", combines ? "4" : "3", " operands"});
-    }
-  }
-  if (opcode == "ld" || opcode == "st" || opcode == "atom" || opcode == "red") {
-    const std::size_t usual = opcode == "atom" ? 3 : 2;
-    if (!has_modifier(source, "cas") && !has_modifier(source, "async") &&
-        !has_modifier(source, "bulk") &&
-        has_modifier(source, "L2::cache_hint") != (operands.size() > usual)) {
-      out_.error(source.where, {source.mnemonic(), " has ", std::to_string(operands.size()),
-                                " operands: a cache policy and .L2::cache_hint go together"});
-    }
-    if (has_modifier(source, "b128") && has_modifier(source, "sys")) {
-      out_.require(source.where, source.opcode + ".sys.b128", need{"/8.4"});
-    }
-    if (has_modifier(source, "nc") && !has_modifier(source, "global")) {
-      out_.error(source.where, {"ld.nc needs .global"});
-    }
-  }
-  if ((opcode == "bar" || opcode == "barrier") && !operands.empty() &&
-      !has_modifier(source, "warp")) {
-    const bool reduces = has_modifier(source, "red");
-    const operand& number = operands[reduces ? 1 : 0];
-    if (number.kind == operand_kind::integer && number.value > 15) {
-      out_.error(source.where, {"barriers are numbered from 0 to 15"});
-    }
-    if (operands.size() == (reduces ? 4 : 2)) {
-      const operand& threads = operands[reduces ? 2 : 1];
-      if (threads.kind == operand_kind::integer && threads.value % 32 != 0) {
-        out_.error(source.where, {"a barrier's number of threads must be a multiple of 32"});
-      }
-    }
   }
 }
 

@@ -22,7 +22,6 @@ class instruction_checker {
   bool check_names(const instruction& source, const operand& given, std::vector<symbol>& used);
   void check_guard(const instruction& source);
   void check_features(const instruction& source, const match& chosen);
-  void check_exceptions(const instruction& source);
   [[nodiscard]] bool available(const match& candidate) const;
 
   const symbol_table& symbols_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "ptx/spelling.hpp"
 #include "ptx/validate/findings.hpp"
@@ -116,6 +117,20 @@ std::vector<match> find_matches(const instruction& source) {
     }
   }
   return matches;
+}
+
+instruction without_slips(const instruction& source) {
+  constexpr auto flags = std::to_array<std::string_view>(
+      {"sync", "approx", "cc", "sat", "satfinite", "relu", "shiftamt", "NaN", "abs", "xorsign"});
+  instruction tidy{.opcode = source.opcode};
+  std::array<bool, flags.size()> seen{};
+  for (const std::string& modifier : source.modifiers) {
+    const auto flag = static_cast<std::size_t>(std::ranges::find(flags, modifier) - flags.begin());
+    if (flag < flags.size() && std::exchange(seen[flag], true)) continue;
+    tidy.modifiers.push_back(modifier);
+  }
+  if (tidy.modifiers.size() == source.modifiers.size()) std::erase(tidy.modifiers, "pred");
+  return tidy;
 }
 
 std::string explain_mismatch(const instruction& source) {

@@ -25,7 +25,6 @@ struct feature {
   need wants;
 };
 
-/// Views the instruction that it was made for.
 struct match {
   const form* row = nullptr;
   std::vector<operand_type> types;  ///< For each of the row's operands.
@@ -35,6 +34,9 @@ struct match {
 };
 
 [[nodiscard]] std::vector<match> find_matches(const instruction& source);
+
+/// The same without the needless modifiers that ptxas lets pass: a repeated flag, a stray .pred.
+[[nodiscard]] instruction without_slips(const instruction& source);
 
 /// Why there are none.
 [[nodiscard]] std::string explain_mismatch(const instruction& source);

@@ -39,6 +39,12 @@ std::string need::describe_targets() const {
   return text;
 }
 
+bool runs_on(const target& code, const target& device) {
+  std::string wanted{code.name.substr(code.name.find('_') + 1)};
+  if (code.architecture == 101) wanted.replace(0, 3, "110");
+  return need{wanted}.admits(device);
+}
+
 std::string to_text(isa_version version) {
   return std::to_string(version.major) + "." + std::to_string(version.minor);
 }

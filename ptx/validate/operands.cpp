@@ -75,10 +75,18 @@ class operand_check {
     operand_type element = type_;
     if (element.kind == type_class::floating) element.kind = type_class::bits;
     for (const operand& part : given.elements) {
-      if (part.name == "_" || (is_constant(part) && !rule_.written)) continue;
+      if (part.name == "_" || (!rule_.written && is_known_early(part))) continue;
       if (std::string problem = scalar(part, element); !problem.empty()) return problem;
     }
     return {};
+  }
+
+  /// A constant, an address or a special register. Within braces, any instruction can read these.
+  [[nodiscard]] bool is_known_early(const operand& given) const {
+    const symbol found = symbols_.find(given.name);
+    const auto* declared = found.as<variable>();
+    return is_constant(given) || found.as<special_register>() != nullptr ||
+           (declared != nullptr && declared->space != state_space::reg);
   }
 
   /// An operand without braces. It may name a vector register; a `width` of zero allows any.
@@ -144,8 +152,7 @@ class operand_check {
     const auto size = static_cast<unsigned>(type_.size / count);
     const std::string name = std::string{"b"}.append(std::to_string(8 * size));
     for (const operand& part : given.elements) {
-      if (rule_.written ? part.name == "_" : is_constant(part)) continue;
-      if (symbols_.find(part.name).as<special_register>() != nullptr && !rule_.written) continue;
+      if (rule_.written ? part.name == "_" : is_known_early(part)) continue;
       if (std::string problem = scalar(part, {name, size}); !problem.empty()) return problem;
     }
     return {};
@@ -176,11 +183,14 @@ class operand_check {
     const symbol found = symbols_.find(base.name);
     const auto* declared = found.as<variable>();
     if (declared == nullptr) return "must be the address of a variable, or one in a register";
+    if (rule_.detail.empty()) return {};
     if (declared->space == state_space::reg) {
-      if (holds(declared->type, {"u8", 1, type_class::unsigned_integer}, true)) return {};
+      const type_class kind = class_of(declared->type);
+      if ((kind == type_class::bits || is_integer_class(kind)) && size_of(declared->type) <= 8) {
+        return {};
+      }
       return sentence({"needs an integer, but ", base.name, " is ", describe_type(*declared)});
     }
-    if (rule_.detail.empty()) return {};
     if (declared->space == state_space::param && found.is_input && source_.opcode == "st") {
       return sentence({"is written, but the parameter ", base.name, " is read-only"});
     }

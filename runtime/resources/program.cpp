@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ptx/parser.hpp"
+#include "runtime/resources/findings.hpp"
 #include "runtime/resources/image.hpp"
 #include "runtime/resources/program_state.hpp"
 
@@ -37,14 +38,14 @@ bool blames_the_code(CUresult code) {
 }
 
 [[noreturn]] void refuse(const program_state& program, errc kind, const load_result& load,
-                         const std::string& finding) {
+                         const std::string& finding, const std::string& checks = {}) {
   device_state& device = program.device;
   if (!blames_the_code(load.code)) device.explain(load.code, "loading " + program.origin)->raise();
   throw error{kind,
-              fmt::format("{}{}. The driver (CUDA {}.{}, sm_{}) gave {}{}{}", program.origin,
+              fmt::format("{}{}. The driver (CUDA {}.{}, sm_{}) gave {}{}{}{}", program.origin,
                           finding, device.api.version / 1000, device.api.version % 1000 / 10,
                           device.properties.compute_capability, describe(device.api, load.code),
-                          load.log.empty() ? "" : "\n", load.log),
+                          load.log.empty() ? "" : "\n", load.log, checks),
               load.code};
 }
 
@@ -82,17 +83,21 @@ ref<counted> load_ptx(device_state& device, std::string_view text, std::string o
   const std::string source = normalise_ptx(text, program->origin);
   const load_result load = load_module(*program, source);
   std::string finding;
+  std::string checks;
   try {
     const ptx::unit unit = ptx::parse(load.code == CUDA_SUCCESS ? source : text);
     finding = fmt::format(" (.version {}.{}, .target {}) was refused", unit.version.major,
                           unit.version.minor, unit.target);
+    if (blames_the_code(load.code)) {
+      checks = describe_findings(unit, device.properties.compute_capability);
+    }
     for (const ptx::function* kernel : unit.kernels()) {
       program->kernel_facts[kernel->name] = facts_of(*kernel);
     }
   } catch (const ptx::parse_error& syntax) {
     finding = fmt::format(", {}", syntax.what());
   }
-  if (load.code != CUDA_SUCCESS) refuse(*program, errc::invalid_ptx, load, finding);
+  if (load.code != CUDA_SUCCESS) refuse(*program, errc::invalid_ptx, load, finding, checks);
   return program;
 }
 

@@ -41,6 +41,32 @@ TEST_F(Program, NamesAVersionOrTargetThatIsTooNew) {
                      {"sm_120", "sm_90"}));
 }
 
+TEST_F(Program, GivesTheDriversLogAndItsOwnFindings) {
+  const std::string text =
+      std::string{header} + ".visible .entry k() {\n  bra nowhere;\n  cp.async.wait_all;\n}\n";
+  const auto load = [&] { program::from_ptx(device, text); };
+  EXPECT_TRUE(
+      throws(errc::invalid_ptx, load,
+             {"line 5, column 3: error: undefined label nowhere",
+              "line 6, column 3: error: cp.async.wait_all requires sm_80+, target is sm_75"}));
+  try {
+    load();
+  } catch (const error& refusal) {
+    const std::string_view message = refusal.what();
+    EXPECT_LT(message.find("nowhere"), message.find("Gantry's own checks")) << message;
+  }
+}
+
+TEST_F(Program, SaysWhichFeaturesTheDeviceLacks) {
+  NEEDS_EMULATOR();
+  const char* text =
+      ".version 8.7\n.target sm_120\n.address_size 64\n"
+      ".visible .entry k() {\n.reg .b64 a;\nadd.f32x2 a, a, a;\n}\n";
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, text); },
+                     {"line 2, column 9: error: code for sm_120 does not run on this device",
+                      "line 6, column 1: error: on this device, add.f32x2 requires sm_100+"}));
+}
+
 TEST_F(Program, ReadsTextAsEditorsSaveIt) {
   const std::string body = ".visible .entry k() {\r\n\tret; // caf\xc3\xa9\r\n}\r\n";
   const std::string text = "\xef\xbb\xbf" + std::string{header} + body + '\0';
