@@ -39,6 +39,7 @@ int main(int argc, char** argv) try {
                                                                      {"fan-out", fan_out_requests},
                                                                      {"priority", priority_latency},
                                                                      {"scale", scale},
+                                                                     {"parse", parse},
                                                                      {"replay", replay},
                                                                      {"repeat", repeat},
                                                                      {"merge", merge},

@@ -70,11 +70,14 @@ class sample_file {
   }
   sample_file(const sample_file&) = delete;
   sample_file& operator=(const sample_file&) = delete;
-  ~sample_file() { unlink(path_.c_str()); unlink(cubin_.c_str()); }
+  ~sample_file() {
+    unlink(path_.c_str());
+    unlink(cubin_.c_str());
+  }
 
   /// False if `program` cannot be started.
   [[nodiscard]] bool assemble(const char* program) const {
-    const std::array<const char*, 7> arguments{program,     "-O0",         "-arch=sm_80", "-o",
+    const std::array<const char*, 7> arguments{program,        "-O0",         "-arch=sm_80", "-o",
                                                cubin_.c_str(), path_.c_str(), nullptr};
     pid_t child = 0;
     if (posix_spawnp(&child, program, nullptr, nullptr, const_cast<char* const*>(arguments.data()),

@@ -137,8 +137,7 @@ term read_expression(lexer& in, unsigned depth, int least_precedence) {
     term if_true = read_expression(in, depth + 1);
     in.expect(":");
     term if_false = read_expression(in, depth + 1);
-    const bool is_unsigned = if_true.is_unsigned || if_false.is_unsigned;
-    return {std::move(left.value.value != 0 ? if_true.value : if_false.value), is_unsigned};
+    return std::move(left.value.value != 0 ? if_true : if_false);
   }
   return left;
 }

@@ -9,6 +9,9 @@ namespace gantry::ptx {
 /// How many characters to add, drop or change to turn one into the other. Reads only the first 64.
 [[nodiscard]] std::size_t edit_distance(std::string_view from, std::string_view to) noexcept;
 
+/// The message for a misspelt target, which gives the nearest known one.
+[[nodiscard]] std::string describe_unknown_target(std::string_view name);
+
 /// Users' text for a message: printable, and cut if it is very long.
 [[nodiscard]] std::string excerpt(std::string_view text);
 

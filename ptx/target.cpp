@@ -55,8 +55,7 @@ std::optional<target> find_target(std::string_view name) noexcept {
   return std::nullopt;
 }
 
-target parse_target(std::string_view name) {
-  if (const std::optional<target> known = find_target(name)) return *known;
+std::string describe_unknown_target(std::string_view name) {
   // The number counts first, and then the spelling.
   int number = 0;
   for (const char c : name) {
@@ -66,9 +65,13 @@ target parse_target(std::string_view name) {
     return std::pair{std::abs(static_cast<int>(known.architecture) - number),
                      edit_distance(name, known.name)};
   });
-  throw error{errc::invalid_argument, "unknown target '" + excerpt(name) +
-                                          "'; the nearest known one is " +
-                                          std::string{nearest.name}};
+  return "unknown target '" + excerpt(name) + "'; the nearest known one is " +
+         std::string{nearest.name};
+}
+
+target parse_target(std::string_view name) {
+  if (const std::optional<target> known = find_target(name)) return *known;
+  throw error{errc::invalid_argument, describe_unknown_target(name)};
 }
 
 }  // namespace gantry::ptx

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <gantry/error.hpp>
-
+#include "ptx/spelling.hpp"
 #include "ptx/validate/operands.hpp"
 
 namespace gantry::ptx {
@@ -119,12 +118,12 @@ void check_header(const unit& source, findings& out) {
   } else if (!was_released(source.version)) {
     out.error(source.version_at, {"there is no PTX ISA ", version});
   }
-  try {
-    need named;
-    named.isa = parse_target(source.target).least_isa;
-    out.report_unmet(source.target_at, ".target " + source.target, named);
-  } catch (const error& misspelt) {
-    out.unknown(source.target_at, misspelt.what());
+  if (const std::optional<target> named = find_target(source.target)) {
+    need wanted;
+    wanted.isa = named->least_isa;
+    out.report_unmet(source.target_at, ".target " + source.target, wanted);
+  } else {
+    out.unknown(source.target_at, describe_unknown_target(source.target));
   }
   for (const std::string& option : source.target_options) {
     if (option != "debug" && option != "texmode_unified" && option != "texmode_independent" &&

@@ -24,12 +24,14 @@ constexpr auto conflicts = std::to_array<std::pair<std::string_view, std::string
 void check_conflicts(const instruction& source, findings& out) {
   const auto stem = [](std::string_view modifier) { return take_until(modifier, ':'); };
   for (const std::string& first : source.modifiers) {
-    const auto* row = std::ranges::find(conflicts, stem(first), &decltype(conflicts)::value_type::first);
+    const auto* row =
+        std::ranges::find(conflicts, stem(first), &decltype(conflicts)::value_type::first);
     if (row == conflicts.end()) continue;
     for (std::string_view rest = row->second; !rest.empty();) {
       const auto second = std::ranges::find(source.modifiers, take_until(rest, ' '), stem);
       if (second == source.modifiers.end()) continue;
-      return out.error(source.where, {source.opcode, " cannot have both .", first, " and .", *second});
+      return out.error(source.where,
+                       {source.opcode, " cannot have both .", first, " and .", *second});
     }
   }
 }
@@ -74,7 +76,8 @@ void check_cvta(const instruction& source, const symbol_table& symbols, findings
   const std::string_view space = name_of(declared->space);
   const auto names_it = [&](const std::string& modifier) { return modifier.starts_with(space); };
   if (std::ranges::any_of(source.modifiers, names_it)) return;
-  out.error(source.where, {source.mnemonic(), " cannot take ", declared->name, ", which is in .", space});
+  out.error(source.where,
+            {source.mnemonic(), " cannot take ", declared->name, ", which is in .", space});
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
-gantry_add_test(gantry-ptx-tests SOURCES parser_test.cpp LIBRARIES gantry::ptx)
+gantry_add_test(gantry-ptx-tests SOURCES parser_test.cpp validate_test.cpp feature_test.cpp
+  LIBRARIES gantry::ptx)
 target_compile_definitions(gantry-ptx-tests PRIVATE GANTRY_PTXAS="${GANTRY_CUDA_BIN}/ptxas")
 
 gantry_compile_kernels(gantry-ptx-tests kernels/syntax.cu NAME ptx_optimised ARCH 90)

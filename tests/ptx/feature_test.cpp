@@ -182,7 +182,8 @@ TEST(features, have_a_least_target_and_version_that_serve) {
     const auto serves = [&](const target& on, isa_version version) {
       return validate(feature_text(on, version, {&feature, 1})).empty();
     };
-    const auto [on, version] = least_requirements(parse(feature_text(oldest, {6, 3}, {&feature, 1})));
+    const auto [on, version] =
+        least_requirements(parse(feature_text(oldest, {6, 3}, {&feature, 1})));
     EXPECT_TRUE(serves(on, version)) << feature;
     if (version.minor > 0) {
       EXPECT_FALSE(serves(on, {version.major, version.minor - 1})) << feature;

@@ -2,15 +2,13 @@
 
 #include <elf.h>
 #include <gtest/gtest.h>
-#include <unistd.h>
 
-#include <cstdlib>
 #include <cstring>
 #include <map>
 #include <random>
 
 #include "ptx/printer.hpp"
-#include "tests/support/paths.hpp"
+#include "tests/ptx/assembler.hpp"
 
 namespace gantry::ptx {
 namespace {
@@ -35,15 +33,9 @@ std::string replaced(std::string_view text, char old, std::string_view with) {
 
 /// The cubin, or nothing if ptxas refuses the text.
 std::optional<std::string> assemble(const std::string& text, const std::string& options) {
-  const std::string stem = ::testing::TempDir() + "gantry-ptx-" + std::to_string(getpid());
-  std::ofstream{stem + ".ptx"} << text;
-  const std::string command =
-      "'" GANTRY_PTXAS "' " + options + " '" + stem + ".ptx' -o '" + stem + ".cubin' 2>/dev/null";
-  std::optional<std::string> cubin;
-  if (std::system(command.c_str()) == 0) cubin = testing::read_file(stem + ".cubin");
-  std::filesystem::remove(stem + ".ptx");
-  std::filesystem::remove(stem + ".cubin");
-  return cubin;
+  testing::assembly result = testing::run_assembler(text, options);
+  if (!result.accepted) return std::nullopt;
+  return std::move(result.cubin);
 }
 
 /// A cubin's sections, less those that hold the PTX text or its line numbers.
@@ -84,7 +76,7 @@ TEST_P(nvcc_output, prints_stably) {
 }
 
 TEST_P(nvcc_output, assembles_to_the_same_code_after_printing) {
-  if (!std::filesystem::exists(GANTRY_PTXAS)) GTEST_SKIP() << "no ptxas at " GANTRY_PTXAS;
+  NEEDS_PTXAS();
   const std::string text = compiled(GetParam());
   const unit parsed = parse(text);
   const std::string options = "-arch=" + parsed.target + (GetParam() == "relocatable" ? " -c" : "");
@@ -121,8 +113,9 @@ TEST_P(nvcc_output, reads_the_same_however_the_file_was_saved) {
   const std::string text = compiled(GetParam());
   const std::string clean = print(parse(text));
   for (const std::string& variant :
-       {replaced(text, '\n', "\r\n"), "\xEF\xBB\xBF" + text, text + '\0',
-        replaced(text, '\t', " \t "), "// größer 日本語\n/* ü\n */" + text}) {
+       {replaced(text, '\n', "\r\n"), replaced(text, '\n', "\r"), "# 1 \"a.c\"\n" + text,
+        "\xEF\xBB\xBF" + text, text + '\0', replaced(text, '\t', " \t "),
+        "// größer 日本語\n/* ü\n */" + text}) {
     EXPECT_TRUE(print(parse(variant)) == clean) << variant.substr(0, 20);
   }
 }
@@ -158,12 +151,35 @@ TEST(parser, reads_every_kind_of_operand) {
       {"op 1.5, -2e-0, -0f3F800000", "op 0d3FF8000000000000, 0dC000000000000000, 0fBF800000"},
       {"@!p op.a.L2::128B [x-4], [8], [t, {a, _}]", "@!p op.a.L2::128B [x+-4], [8], [t, {a, _}]"},
       {"op p|q, !r, %tid.x, {a, b}|p, [x+0]", "op p|q, !r, %tid.x, {a, b}|p, [x+0]"},
+      {"op a[i + 1], -b.h0, [c].unified, .5", "op a[i+1], -b.h0, [c].unified, 0d3FE0000000000000"},
       {"call (r), f, (), proto", "call (r), f, (), proto"},
   };
   for (const auto& [text, expected] : cases) {
     const unit parsed = parse(in_kernel(text + ";"s));
     EXPECT_EQ(print(std::get<instruction>(parsed.kernels().at(0)->body->at(0))), expected);
   }
+}
+
+TEST(parser, folds_constants_as_ptxas_does) {
+  NEEDS_PTXAS();
+  const std::string text = header + R"(
+      .visible .global .u64 whole[] = {-7 / 2, -7 / 2U, -7 % 4, -8 >> 1, -8U >> 1, ~0 >> 1, -1 < 0,
+          -1 < 0U, (.u64)-1 > 0, (.s64)~0 >> 1, 0xFFFFFFFFFFFFFFFF > 0, (-2 & -1) >> 1, WARP_SZ * 2,
+          (-5 % -6) >> 1, (1 ? -2 : 0U) >> 1, (-2 | 1U) >> 1, !5 - 1 < 0, 1.5 < 2.0, 3 - 2 - 1};
+      .visible .global .f64 real[] = {1.0 + 2.0 * 3.0, -.5 / 4e-1, 0d4000000000000000 - 1.};)"s;
+  const auto data = [](const std::string& source) {
+    return sections_of(assemble(source, "-arch=sm_80").value()).at(".nv.global.init");
+  };
+  EXPECT_EQ(data(print(parse(text))), data(text));
+}
+
+TEST(parser, reads_sampler_settings_and_declarations_in_a_body) {
+  const unit parsed = parse(header +
+                            ".global .samplerref s = { filter_mode = nearest, width = 4 };"
+                            ".entry k() { .extern .func f(); call f; }"s);
+  EXPECT_EQ(std::get<function>(parsed.items.at(1)).name, "f");
+  EXPECT_NE(print(parsed).find("s = {filter_mode = nearest, width = 4};"), std::string::npos);
+  EXPECT_EQ(print(parse(print(parsed))), print(parsed));
 }
 
 TEST(parser, reads_declarations_that_nvcc_does_not_write) {
@@ -205,7 +221,7 @@ TEST(parser, refuses_deep_and_oversized_input) {
 
 TEST(targets, have_the_least_version_that_ptxas_accepts) {
   EXPECT_FALSE(find_target("sm_91"));
-  if (!std::filesystem::exists(GANTRY_PTXAS)) GTEST_SKIP() << "no ptxas at " GANTRY_PTXAS;
+  NEEDS_PTXAS();
   for (const target& known : known_targets()) {
     if (known.architecture < 75) continue;
     unit least{.version = known.least_isa, .target = std::string{known.name}};

@@ -127,7 +127,8 @@ TEST(validator, agrees_with_ptxas_on_what_is_a_mistake) {
   const auto assemble = [](const char* text) {
     return testing::run_assembler(checked_unit(text), "-O0 -arch=sm_80");
   };
-  for (const auto& mistake : mistakes) EXPECT_FALSE(assemble(mistake.first).accepted) << mistake.first;
+  for (const auto& mistake : mistakes)
+    EXPECT_FALSE(assemble(mistake.first).accepted) << mistake.first;
   for (const char* text : sound_code) {
     const testing::assembly result = assemble(text);
     EXPECT_TRUE(result.accepted) << text << "\n" << result.log;
@@ -151,9 +152,11 @@ TEST(validator, says_what_a_feature_requires) {
 
 TEST(validator, judges_the_header) {
   const auto judge = [](const char* header) { return listed(validate(checked_unit("", header))); };
-  EXPECT_EQ(judge("7.0 .target sm_90"), "1:22 .target sm_90 requires PTX ISA 7.8+, version is 7.0\n");
+  EXPECT_EQ(judge("7.0 .target sm_90"),
+            "1:22 .target sm_90 requires PTX ISA 7.8+, version is 7.0\n");
   EXPECT_EQ(judge("7.9 .target sm_90"), "1:1 there is no PTX ISA 7.9\n");
-  EXPECT_EQ(judge("8.0 .target sm_91"), "1:22 unknown target 'sm_91'; the nearest known one is sm_90\n");
+  EXPECT_EQ(judge("8.0 .target sm_91"),
+            "1:22 unknown target 'sm_91'; the nearest known one is sm_90\n");
   EXPECT_EQ(judge("8.6 .target sm_101a"), "");
   EXPECT_EQ(judge("8.0 .target compute_80"), "");
 }
@@ -218,8 +221,8 @@ TEST(validator, passes_what_nvcc_writes) {
 
 // Under the sanitizers this shows that no shape of operand makes a check read out of bounds.
 TEST(validator, survives_operands_in_the_wrong_places) {
-  const std::vector<std::string> operands{"u",  "p",   "[d]",  "[{}]", "{}",   "{u, {f}}", "p|_",
-                                          "_",  "1.0", "g[1]", "fn",   "[_]",  "-u",       "!v.z",
+  const std::vector<std::string> operands{"u",  "p",   "[d]",  "[{}]", "{}",   "{u, {f}}",  "p|_",
+                                          "_",  "1.0", "g[1]", "fn",   "[_]",  "-u",        "!v.z",
                                           "L1", "k+1", "%tid", "[fn]", "1(g)", "generic(g)"};
   std::mt19937 random{5};
   for (const auto& [text, message] : mistakes) {
