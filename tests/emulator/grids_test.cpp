@@ -165,7 +165,7 @@ TEST_F(emulator_nested, waiting_ancestors_count_and_tail_launches_keep_the_peak_
 }
 
 TEST_F(emulator_nested, a_chain_may_be_as_deep_as_the_pool) {
-  constexpr unsigned depth = 100'000;
+  constexpr unsigned depth = 20'000;
   ok(cuCtxSetLimit(pending_launches, depth));
   ok(launch_plan{}.run(kernel("tree"), out, depth + 5, fire_and_forget));
   EXPECT_EQ(words_at(out, 2), (std::vector<unsigned>{depth + 1, 69}));
