@@ -50,7 +50,7 @@ class context : public std::enable_shared_from_this<context> {
   unsigned flags;
   std::vector<CUcontext> peers;  ///< Those whose memory this context may touch.
   launch_pool pending_launches;
-  // Only stored: the emulator's stack, output and heap have no such limits.
+  // Only stored: the engine has its own fixed limits.
   std::size_t stack_bytes = 1024;
   std::size_t printf_bytes = std::size_t{1} << 20;
   std::size_t heap_bytes = std::size_t{8} << 20;
