@@ -99,6 +99,14 @@ TEST_F(InspectCommand, FailsWithThePlaceOfAnError) {
   EXPECT_TRUE(report["target"].is_null());
 }
 
+TEST_F(InspectCommand, JudgesFeaturesAgainstTheTarget) {
+  write("new.ptx",
+        ".version 7.0\n.target sm_75\n.address_size 64\n.entry k() {\n  cp.async.wait_all;\n}");
+  expect_output(inspect("new.ptx 2>&1"), 1,
+                {"new.ptx:5:3: error: ", "requires sm_80+", "least target: sm_80", "kernel k"});
+  EXPECT_EQ(inspect("new.ptx --target sm_86").status, 0);
+}
+
 TEST_F(InspectCommand, RefusesWhatIsNotPtx) {
   write("a.cubin", "\177ELF\2\1");
   write("a.fatbin", "\x50\xed\x55\xba\1");
