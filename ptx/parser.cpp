@@ -41,10 +41,12 @@ unit read_header(lexer& in) {
   unit result{.version_at = in.peek().where};
   result.version = read_version(in);
   in.expect(".target");
-  result.target_at = in.peek().where;
-  if (!is_target_name(in.peek().text)) in.fail_expecting("a target such as sm_75");
-  result.target = in.take().text;
-  while (in.accept(",")) result.target_options.push_back(read_name(in, "a target option"));
+  do {
+    result.target_at = in.peek().where;
+    if (!is_target_name(in.peek().text)) in.fail_expecting("a target such as sm_75");
+    result.target = in.take().text;
+    while (in.accept(",")) result.target_options.push_back(read_name(in, "a target option"));
+  } while (in.accept(".target"));
   result.address_size = 32;  // PTX's own default.
   if (in.accept(".address_size")) {
     if (!in.at("32") && !in.at("64")) in.fail_expecting("32 or 64");

@@ -16,7 +16,8 @@ std::string check_argument(const operand& given, const variable& formal, bool is
   if (is_result && given.name == "_") return {};
   const operand_type wanted = find_operand_type(name_of(formal.type)).value();
   if (given.kind != operand_kind::symbol) {
-    return is_result ? "must be a register or a .param variable" : "";
+    if (is_result) return "must be a register or a .param variable";
+    return formal.dimensions.empty() ? "" : "must be a .param array";
   }
   const symbol found = symbols.find(given.name);
   const auto* actual = found.as<variable>();

@@ -186,9 +186,6 @@ void check_signature(const function& declared, findings& out) {
 }
 
 void check_directive(const directive& entry, const symbol_table& symbols, findings& out) {
-  if (entry.name == "loc" && entry.arguments.size() > 1) {
-    out.require(entry.where, "inlined_at", need{"/7.0"});
-  }
   if (entry.name != "alias") return;
   out.require(entry.where, ".alias", need{"30/6.3"});
   for (const std::string& name : entry.arguments) {

@@ -44,15 +44,7 @@ void instruction_checker::check(const instruction& source, std::vector<symbol>& 
   for (const operand& given : source.operands) declared &= check_names(source, given, used);
 
   const auto [entry, fresh] = matches_.try_emplace(source.mnemonic());
-  if (fresh) entry->second = find_matches(source);
-  if (fresh && entry->second.empty()) {
-    const instruction tidy = without_slips(source);
-    entry->second = find_matches(tidy);
-    if (!entry->second.empty()) {
-      out_.add(severity::warning, source.where,
-               sentence({entry->first, " has a needless modifier: write ", tidy.mnemonic()}));
-    }
-  }
+  if (fresh) entry->second = search_table(source);
   const std::vector<match>& matches = entry->second;
   if (matches.empty()) {
     // Explaining is slow, and past the limit nobody reads it.
@@ -75,6 +67,18 @@ void instruction_checker::check(const instruction& source, std::vector<symbol>& 
   check_features(source, *chosen);
   if (!problem.empty()) return out_.add(severity::error, source.where, std::move(problem));
   if (declared) check_exceptions(source, symbols_, out_);
+}
+
+std::vector<match> instruction_checker::search_table(const instruction& source) {
+  std::vector<match> matches = find_matches(source);
+  if (!matches.empty()) return matches;
+  const instruction tidy = without_slips(source);
+  matches = find_matches(tidy);
+  if (!matches.empty()) {
+    out_.add(severity::warning, source.where,
+             sentence({source.mnemonic(), " has a needless modifier: write ", tidy.mnemonic()}));
+  }
+  return matches;
 }
 
 bool instruction_checker::check_names(const instruction& source, const operand& given,

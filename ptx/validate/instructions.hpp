@@ -19,6 +19,7 @@ class instruction_checker {
   void check(const instruction& source, std::vector<symbol>& used);
 
  private:
+  std::vector<match> search_table(const instruction& source);
   bool check_names(const instruction& source, const operand& given, std::vector<symbol>& used);
   void check_guard(const instruction& source);
   void check_features(const instruction& source, const match& chosen);

@@ -139,6 +139,10 @@ std::string explain_mismatch(const instruction& source) {
     return sentence(
         {"unknown instruction ", source.opcode, suggest(source.opcode, known_opcodes(), "")});
   }
+  constexpr std::size_t most_modifiers = 32;
+  if (source.modifiers.size() > most_modifiers) {
+    return sentence({source.opcode, " has too many modifiers"});
+  }
   std::vector<std::string_view> known;
   for (const form* row : rows) {
     for (const modifier_slot& slot : row->slots) {

@@ -6,6 +6,7 @@
 #include <gantry/fiber.hpp>
 #include <gantry/gantry.hpp>
 #include <gantry/ptx/inspect.hpp>
+#include <gantry/ptx/validate.hpp>
 #include <gantry/tbb.hpp>
 
 #include <cuda.h>

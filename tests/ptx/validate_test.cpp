@@ -79,6 +79,7 @@ constexpr auto mistakes = std::to_array<std::pair<const char*, const char*>>({
     {"call (u), fn, ();", "fn has 1 argument, and the call has 0"},
     {"call (u), fn, (d);", "argument 1 of fn must be .b32, but d is .b64"},
     {"t: .callprototype (.param .b64 _) _ (); call (u), d, (), t;", "result 1 of t must be .b64"},
+    {"t: .callprototype _ (.param .b8 _[4]); call d, (1), t;", "argument 1 of t must be a .param array"},
     {"call d;", "needs a prototype"},
     {"call k, (u);", "k is a kernel"},
     {".func a() { { { bra lost; } } }\n", "undefined label lost"},
@@ -158,6 +159,7 @@ TEST(validator, judges_the_header) {
   EXPECT_EQ(judge("8.0 .target sm_91"),
             "1:22 unknown target 'sm_91'; the nearest known one is sm_90\n");
   EXPECT_EQ(judge("8.6 .target sm_101a"), "");
+  EXPECT_EQ(judge("8.0 .target sm_75 .target sm_80"), "");
   EXPECT_EQ(judge("8.0 .target compute_80"), "");
 }
 
