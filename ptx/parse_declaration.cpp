@@ -126,8 +126,8 @@ std::vector<std::string> read_arguments(lexer& in, Predicate more) {
 /// A line of debug data, whose values may be the names of sections, or .loc or .file.
 bool continues_line(const lexer& in, const directive& line) {
   if (in.peek().where.line != line.where.line || in.at("}")) return false;
-  if (line.name != "loc" && line.name != "file") return !find_type(dotted_name(in));
-  return !in.at(token_kind::dotted) && !in.at("{") && !in.at("@");
+  if (!in.at(token_kind::dotted)) return !in.at("{") && !in.at("@");
+  return line.name != "loc" && line.name != "file" && !find_type(dotted_name(in));
 }
 
 }  // namespace

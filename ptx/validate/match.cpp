@@ -29,15 +29,27 @@ struct filled_slot {
   std::string_view modifier;
 };
 
+/// The modifiers of one class keep their order, unless it is `none`.
+enum class order_class : std::uint8_t { none, type, space };
+
+std::vector<order_class> classify_modifiers(const instruction& source) {
+  std::vector<order_class> classes(source.modifiers.size());
+  std::ranges::transform(source.modifiers, classes.begin(), [](std::string_view modifier) {
+    if (space_in(modifier)) return order_class::space;
+    return find_operand_type(modifier) ? order_class::type : order_class::none;
+  });
+  return classes;
+}
+
 /// Gives each modifier a slot of its own, or nothing if one is left over.
-std::optional<std::vector<filled_slot>> fill_slots(const form& row, const instruction& source) {
+std::optional<std::vector<filled_slot>> fill_slots(const form& row, const instruction& source,
+                                                   const std::vector<order_class>& classes) {
   std::vector<filled_slot> filled(row.slots.size());
-  std::size_t next_type = 0;
-  std::size_t next_space = 0;
-  for (const std::string& modifier : source.modifiers) {
-    std::size_t anywhere = 0;
-    std::size_t& ordered = space_in(modifier) ? next_space : anywhere;
-    std::size_t& at = find_operand_type(modifier) ? next_type : ordered;
+  std::array<std::size_t, 3> next{};
+  for (std::size_t i = 0; i < classes.size(); ++i) {
+    const std::string_view modifier = source.modifiers[i];
+    std::size_t& at = next[static_cast<std::size_t>(classes[i])];
+    if (classes[i] == order_class::none) at = 0;
     for (;; ++at) {
       if (at == filled.size()) return std::nullopt;
       if (filled[at].choice != nullptr) continue;
@@ -109,9 +121,10 @@ std::optional<operand_type> find_operand_type(std::string_view name) noexcept {
 }
 
 std::vector<match> find_matches(const instruction& source) {
+  const std::vector<order_class> classes = classify_modifiers(source);
   std::vector<match> matches;
   for (const form* row : forms_of(source.opcode)) {
-    const auto filled = fill_slots(*row, source);
+    const auto filled = fill_slots(*row, source, classes);
     if (filled && missing_slots(*row, *filled).empty()) {
       matches.push_back(describe_match(*row, *filled, source.opcode));
     }
@@ -156,8 +169,9 @@ std::string explain_mismatch(const instruction& source) {
           {source.opcode, " has no modifier .", modifier, suggest(modifier, known, ".")});
     }
   }
+  const std::vector<order_class> classes = classify_modifiers(source);
   for (const form* row : rows) {
-    const auto filled = fill_slots(*row, source);
+    const auto filled = fill_slots(*row, source, classes);
     if (!filled) continue;
     const auto missing = missing_slots(*row, *filled);
     if (missing.size() != 1) continue;

@@ -12,7 +12,7 @@ constexpr std::uint64_t small_shared_bytes = std::uint64_t{99} << 10;
 constexpr std::uint64_t large_shared_bytes = std::uint64_t{227} << 10;
 
 // Many kernels over one deep graph of calls would otherwise cost their product.
-constexpr std::size_t max_steps = 10'000'000;
+constexpr std::size_t max_steps = 2'000'000;
 
 // Only the targets of one architecture may go past 48 KiB without asking at the launch.
 constexpr std::string_view with_large_shared = "90a,100a,103a,110a";
