@@ -7,16 +7,21 @@ add_library(gantry STATIC
   driver/process.cpp
   telemetry/log.cpp
   resources/device.cpp
+  resources/device_runtime.cpp
   resources/device_state.cpp
   resources/findings.cpp
   resources/image.cpp
   resources/kernel.cpp
+  resources/kernel_state.cpp
+  resources/launch_pool.cpp
   resources/memory.cpp
   resources/memory_pool.cpp
   resources/program.cpp
   resources/service_thread.cpp
+  resources/spelling.cpp
   operations/issue.cpp
   operations/node_pool.cpp
+  operations/tree.cpp
   graph/cache.cpp
   graph/executable.cpp
   graph/graph.cpp
@@ -39,6 +44,7 @@ add_library(gantry STATIC
   scheduler/timeline.cpp
   scheduler/turn.cpp
   scheduler/turn_graphs.cpp
+  scheduler/turn_trees.cpp
   scheduler/waiting.cpp)
 add_library(gantry::gantry ALIAS gantry)
 target_link_libraries(gantry
@@ -47,6 +53,9 @@ target_link_libraries(gantry
           $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
 set_source_files_properties(driver/loader.cpp PROPERTIES COMPILE_DEFINITIONS
   "GANTRY_EMULATOR_BUILD_DIR=\"${PROJECT_BINARY_DIR}/emulator\";GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_EMULATOR_INSTALL_DIR=\"${CMAKE_INSTALL_LIBDIR}/gantry\"")
+
+set_source_files_properties(resources/device_runtime.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GANTRY_CUDA_ROOT=\"${GANTRY_CUDA_ROOT}\"")
 
 # It is opened at run time, so nothing else would build it for a program that links only this.
 add_dependencies(gantry gantry_emulator)

@@ -25,6 +25,7 @@ struct device_properties {
   extent max_grid;
   extent max_block;
   int max_threads_per_block = 0;
+  /// Static and dynamic together. Static alone is limited to 48 KiB.
   std::size_t max_shared_bytes_per_block = 0;
 };
 

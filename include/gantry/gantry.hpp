@@ -1,8 +1,12 @@
 #pragma once
 
-// All of Gantry but the headers that need another library: asio.hpp, fiber.hpp and tbb.hpp.
+// All of the runtime but the headers that need another library: asio.hpp, fiber.hpp and tbb.hpp.
 
+#include <gantry/arg.hpp>
+#include <gantry/batch.hpp>
 #include <gantry/buffer.hpp>
+#include <gantry/cluster.hpp>
+#include <gantry/cooperative.hpp>
 #include <gantry/device.hpp>
 #include <gantry/error.hpp>
 #include <gantry/executor.hpp>
@@ -11,8 +15,12 @@
 #include <gantry/graph.hpp>
 #include <gantry/job.hpp>
 #include <gantry/kernel.hpp>
+#include <gantry/nested.hpp>
+#include <gantry/nested_plan.hpp>
+#include <gantry/occupancy.hpp>
 #include <gantry/options.hpp>
 #include <gantry/pinned.hpp>
+#include <gantry/print.hpp>
 #include <gantry/program.hpp>
 #include <gantry/shape.hpp>
 #include <gantry/stats.hpp>

@@ -44,7 +44,7 @@ class job {
   /// A pointer parameter takes a buffer, a pinned array or a raw device pointer. Throws
   /// invalid_launch for a shape past a limit, or an integer that its parameter cannot hold.
   template <class... Params, class... Args>
-    requires(sizeof...(Args) == sizeof...(Params) && (detail::argument_for<Args, Params> && ...))
+    requires detail::arguments_for<void(Params...), Args...>
   future<> launch(const kernel<void(Params...)>& code, const shape& geometry, const Args&... args) {
     detail::loaded_kernel* loaded = detail::access::state(code).get();
     if (!loaded || !loaded->accepts(geometry)) [[unlikely]] {
@@ -52,6 +52,20 @@ class job {
     }
     const detail::packed_launch<Params...> packed{state_, loaded, geometry, args...};
     return wrap(detail::submit_launch(state_, packed.request));
+  }
+
+  /// The same with `cooperative`, `cluster` or `nested` in place of the shape.
+  template <class... Params, detail::launcher Form, class... Args>
+    requires detail::arguments_for<void(Params...), Args...>
+  future<> launch(const kernel<void(Params...)>& code, const Form& form, const Args&... args) {
+    static_assert(!std::is_same_v<Form, nested> || detail::signature<Params...>::hidden > 0,
+                  "a nested launch needs a kernel whose first parameter is a gantry::nest");
+    detail::loaded_kernel* loaded = detail::access::state(code).get();
+    if (!loaded || !loaded->accepts(form.geometry)) [[unlikely]] {
+      return wrap(detail::submit_empty_launch(state_, loaded, form.geometry));
+    }
+    const detail::packed_launch<Params...> packed{state_, loaded, form.geometry, args...};
+    return wrap(detail::submit_launch(state_, packed.request, form));
   }
 
   /// Uninitialised memory from the executor's pool, usable in later operations at once. Another

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <source_location>
 #include <span>
 #include <string_view>
@@ -21,9 +22,9 @@ namespace detail {
 using symbol_resolver = int (*)(CUfunc_st** function, const void* symbol);
 
 ref<loaded_kernel> load_kernel(const program& code, std::string_view name,
-                               std::span<const parameter> declared, std::source_location site);
+                               const declaration& declared);
 ref<loaded_kernel> load_kernel(const device& device, const void* symbol, symbol_resolver resolve,
-                               std::span<const parameter> declared, std::source_location site);
+                               const declaration& declared);
 std::string_view kernel_name(const loaded_kernel* kernel) noexcept;
 
 /// Defined only where nvcc compiles, because only there is the CUDA runtime sure to be linked.
@@ -58,24 +59,33 @@ class kernel<void(Params...)> {
   /// Throws unknown_kernel, or wrong_signature if Params differ from the kernel's real list.
   kernel(const program& code, std::string_view name,
          std::source_location site = std::source_location::current())
-      : state_{detail::load_kernel(code, name, detail::signature<Params...>::parameters, site)} {}
+      : kernel{code, name, {}, site} {}
+
+  /// The same, with a name for each argument, for `arg` and for printing. nvcc's code has none.
+  /// Throws invalid_argument unless they are as many as the arguments, and all different.
+  kernel(const program& code, std::string_view name, std::initializer_list<std::string_view> names,
+         std::source_location site = std::source_location::current())
+      : state_{detail::load_kernel(code, name, {layout::parameters, site, names})} {}
 
   /// From a __global__ function of this executable, in a file that nvcc compiles.
   kernel(const device& device, void (*function)(Params...),
+         std::initializer_list<std::string_view> names = {},
          std::source_location site = std::source_location::current())
       : state_{detail::load_kernel(device, reinterpret_cast<const void*>(function),
                                    &detail::cuda_runtime_needs_nvcc<void(Params...)>::resolve,
-                                   detail::signature<Params...>::parameters, site)} {}
+                                   {layout::parameters, site, names})} {}
 
   [[nodiscard]] std::string_view name() const noexcept { return detail::kernel_name(state_.get()); }
 
  private:
   friend detail::access;
+  using layout = detail::signature<Params...>;
 
   detail::ref<detail::loaded_kernel> state_;
 };
 
 template <class... Params>
-kernel(const device&, void (*)(Params...)) -> kernel<void(Params...)>;
+kernel(const device&, void (*)(Params...), std::initializer_list<std::string_view> = {})
+    -> kernel<void(Params...)>;
 
 }  // namespace gantry

@@ -50,6 +50,9 @@ struct executor_options {
   /// Bounds on each stream's cache of graphs. At most 4,096 entries; none turns graphs off.
   std::size_t graph_cache_entries = 64;
   std::size_t graph_cache_bytes = std::size_t{32} << 20;
+  /// Pending device-side launches that the context's pool should hold at the least. Nested launches
+  /// run side by side while their max_pending add up to no more. At most 1,000,000.
+  std::size_t launch_pool = 2048;
   /// How long the destructor waits for unfinished work.
   std::chrono::milliseconds shutdown_timeout{10'000};
 };

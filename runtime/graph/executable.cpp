@@ -43,8 +43,21 @@ struct node_writer {
           const CUDA_KERNEL_NODE_PARAMS_v2 parameters{
               launch.kernel->handle, grid[0],  grid[1], grid[2], block[0], block[1], block[2],
               shared_bytes,          pointers, extra};
-          return write(api.graph_add_kernel, api.graph_update_kernel, &parameters);
+          const CUresult result = write(api.graph_add_kernel, api.graph_update_kernel, &parameters);
+          return result != CUDA_SUCCESS || exec ? result : set_mode(*launch.kernel);
         }));
+  }
+
+  /// It stays through updates, since another mode is another kernel.
+  [[nodiscard]] CUresult set_mode(const kernel_state& kernel) const {
+    std::array<CUlaunchAttribute, 2> attributes{};
+    const unsigned count = kernel.write_attributes(attributes);
+    for (const CUlaunchAttribute& each : std::span{attributes}.first(count)) {
+      if (const CUresult result = api.graph_set_kernel_attribute(node, each.id, &each.value)) {
+        return result;
+      }
+    }
+    return CUDA_SUCCESS;
   }
 
   counters::reason operator()(const transfer& copy) const {

@@ -3,6 +3,7 @@
 #include <gantry/detail/foreign_call.hpp>
 
 #include "runtime/operations/transfer.hpp"
+#include "runtime/operations/tree.hpp"
 #include "runtime/resources/event.hpp"
 #include "runtime/resources/kernel_state.hpp"
 #include "runtime/resources/memory_pool.hpp"
@@ -25,6 +26,20 @@ struct issuer {
 
   CUresult operator()(const ops::launch& launch) const {
     return issue_launch(launch, op, api, target.stream);
+  }
+
+  /// Its job has nothing else on the device, so the ring has room.
+  CUresult operator()(const ops::tree& tree) const {
+    const CUdeviceptr words = start_of({static_cast<memory*>(op.uses().back().object), 0, 0});
+    std::byte* status = target.staging.take(sizeof(std::uint64_t));
+    if (!status) return staging_is_full;
+    bind_arguments(op.uses(), op.bytes());
+    CUresult result = api.fill_32(words, 0, ledger_bytes(tree.state->limits) / 4, target.stream);
+    if (!result) result = issue(*tree.kernel, tree.size, op.bytes(), api, target.stream);
+    static_assert(ledger::status == 0);
+    if (!result) result = api.copy_to_host(status, words, sizeof(std::uint64_t), target.stream);
+    if (!result) tree.state->status = status;
+    return result;
   }
 
   CUresult operator()(const ops::allocate& allocate) const {
@@ -77,6 +92,10 @@ struct describer {
   std::string operator()(const ops::launch& launch) const {
     return "launching kernel " + in_quotes(launch.kernel->name);
   }
+  std::string operator()(const ops::tree& tree) const {
+    return fmt::format("launching kernel {} nested (with a max_pending of {})",
+                       in_quotes(tree.kernel->name), tree.state->limits.max_pending);
+  }
   std::string operator()(const ops::allocate& allocate) const {
     const memory_pool& pool = *allocate.block->pool;
     return fmt::format("allocating {} bytes (with {} of the executor's limit of {} in use)",
@@ -111,6 +130,19 @@ void bind_arguments(std::span<const use> uses, std::span<std::byte> arguments,
     pointer += moved[*static_cast<memory*>(each.object)].address.load(std::memory_order_acquire);
     std::memcpy(&arguments[each.place], &pointer, sizeof pointer);
   }
+}
+
+CUresult issue_in_mode(const kernel_state& kernel, const launch_size& size,
+                       std::span<std::byte> arguments, const driver& api,
+                       CUstream stream) noexcept {
+  std::array<CUlaunchAttribute, 2> attributes{};
+  const unsigned count = kernel.write_attributes(attributes);
+  const auto& [grid, block, shared_bytes] = size;
+  const CUlaunchConfig config{grid[0],  grid[1],      grid[2], block[0],          block[1],
+                              block[2], shared_bytes, stream,  attributes.data(), count};
+  return with_arguments(kernel, arguments, [&](void** pointers, void** extra) {
+    return api.launch_kernel_with(&config, kernel.handle, pointers, extra);
+  });
 }
 
 CUresult issue(const transfer& copy, const driver& api, CUstream stream) noexcept {
@@ -159,7 +191,7 @@ bool is_quick(const operation& op) noexcept {
   }
   // A pool that has to grow can take milliseconds.
   return !std::holds_alternative<ops::allocate>(op.body) &&
-         !std::holds_alternative<ops::call>(op.body);
+         !std::holds_alternative<ops::call>(op.body) && !std::holds_alternative<ops::tree>(op.body);
 }
 
 std::string describe(const operation& op) {

@@ -27,6 +27,7 @@ class foreign_call;
 class graph_state;
 class kernel_state;
 class pooled_memory;
+class tree_state;
 
 // What an operation does. Each is plain data, and borrows from the operation's list of uses.
 namespace ops {
@@ -39,6 +40,13 @@ struct launch {
   kernel_state* kernel;
   launch_size size;
   bool binds_late;
+};
+
+/// A nested launch. Its arguments are the operation's bytes, and its ledger is the last use.
+struct tree {
+  kernel_state* kernel;
+  tree_state* state;
+  launch_size size;
 };
 
 struct allocate {
@@ -109,9 +117,9 @@ struct use {
 /// One node of a job's queue. Its uses and then its bytes follow it in the same allocation.
 class operation {
  public:
-  using body_type =
-      std::variant<ops::nothing, ops::launch, ops::allocate, ops::copy, ops::upload, ops::download,
-                   ops::fill, ops::call, ops::replay, ops::after, ops::await_event, ops::hand_over>;
+  using body_type = std::variant<ops::nothing, ops::launch, ops::allocate, ops::copy, ops::upload,
+                                 ops::download, ops::fill, ops::call, ops::replay, ops::after,
+                                 ops::await_event, ops::hand_over, ops::tree>;
 
   struct deleter {
     void operator()(operation* op) const noexcept { op->destroy(); }

@@ -45,12 +45,22 @@ CUdevice handle_of(const driver& api, int ordinal) {
   return handle;
 }
 
+int attribute_of(const driver& api, int ordinal, CUdevice_attribute which) {
+  int value = 0;
+  check_opening(api, api.device_attribute(&value, which, handle_of(api, ordinal)), ordinal);
+  return value;
+}
+
+device_abilities read_abilities(const driver& api, int ordinal) {
+  return {attribute_of(api, ordinal, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0,
+          attribute_of(api, ordinal, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0,
+          attribute_of(api, ordinal, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)};
+}
+
 device_properties read_properties(const driver& api, int ordinal) {
   const CUdevice handle = handle_of(api, ordinal);
   const auto attribute = [&](CUdevice_attribute which) {
-    int value = 0;
-    check_opening(api, api.device_attribute(&value, which, handle), ordinal);
-    return value;
+    return attribute_of(api, ordinal, which);
   };
   std::array<char, 256> name{};
   check_opening(api, api.device_name(name.data(), name.size() - 1, handle), ordinal);
@@ -73,8 +83,8 @@ device_properties read_properties(const driver& api, int ordinal) {
                     attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
                     attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
       .max_threads_per_block = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
-      .max_shared_bytes_per_block =
-          static_cast<std::size_t>(attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)),
+      .max_shared_bytes_per_block = static_cast<std::size_t>(
+          attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)),
   };
 }
 
@@ -93,7 +103,9 @@ device_state& device_state::open(const driver& api, int ordinal) {
 }
 
 device_state::device_state(const driver& table, int ordinal)
-    : api{table}, properties{read_properties(table, ordinal)} {
+    : api{table},
+      properties{read_properties(table, ordinal)},
+      abilities{read_abilities(table, ordinal)} {
   check_opening(api, api.primary_context_retain(&context_, handle_of(api, ordinal)), ordinal);
   releaser_ = &immortal<service_thread>("gantry-release");
 }

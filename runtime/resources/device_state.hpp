@@ -10,9 +10,16 @@
 
 #include "runtime/driver/context_scope.hpp"
 #include "runtime/driver/failure.hpp"
+#include "runtime/resources/launch_pool.hpp"
 #include "runtime/resources/service_thread.hpp"
 
 namespace gantry::detail {
+
+struct device_abilities {
+  bool cooperative_launch;
+  bool cluster_launch;
+  int threads_per_multiprocessor;
+};
 
 /// One device of one driver. It is never destroyed, so handles can die in any order. Thread-safe.
 class device_state {
@@ -25,6 +32,8 @@ class device_state {
 
   const driver& api;
   const device_properties properties;
+  const device_abilities abilities;
+  launch_pool launches;
 
   [[nodiscard]] CUcontext context() const noexcept { return context_; }
 

@@ -1,8 +1,8 @@
+// Loads a kernel, and checks it against its C++ signature.
+
 #include <gantry/kernel.hpp>
 
 #include <algorithm>
-
-#include <gantry/detail/arguments.hpp>
 
 #include "runtime/resources/kernel_state.hpp"
 #include "runtime/resources/program_state.hpp"
@@ -12,7 +12,22 @@ namespace {
 
 std::atomic<std::uint32_t> last_serial{0};
 
-std::vector<parameter> real_parameters(const kernel_state& kernel,
+/// A function of the driver's, while its kernel_state is being made.
+struct driver_function {
+  device_state& device;
+  CUfunction handle;
+  const std::string& name;
+
+  void check(CUresult result) const { device.check(result, "loading kernel " + in_quotes(name)); }
+
+  [[nodiscard]] int attribute(CUfunction_attribute which) const {
+    int value = 0;
+    check(device.api.function_attribute(&value, which, handle));
+    return value;
+  }
+};
+
+std::vector<parameter> real_parameters(const driver_function& kernel,
                                        std::span<const parameter_kind> kinds) {
   std::vector<parameter> found;
   while (true) {
@@ -21,7 +36,7 @@ std::vector<parameter> real_parameters(const kernel_state& kernel,
     const CUresult result =
         kernel.device.api.function_parameter(kernel.handle, index, &next.offset, &next.size);
     if (result == CUDA_ERROR_INVALID_VALUE) return found;  // One past the last.
-    kernel.device.check(result, "reading the parameters of kernel " + in_quotes(kernel.name));
+    kernel.check(result);
     found.push_back(next);
   }
 }
@@ -39,7 +54,7 @@ bool kinds_clash(const parameter& declared, const parameter& real) {
   return both_known && declared.size <= 8 && kind_name(declared) != kind_name(real);
 }
 
-void check_signature(const kernel_state& kernel, std::span<const parameter> declared,
+void check_signature(const driver_function& kernel, std::span<const parameter> declared,
                      std::span<const parameter> real, std::source_location site) {
   const auto refuse = [&](const std::string& difference) {
     raise(errc::wrong_signature, "kernel {} {}, at {}", in_quotes(kernel.name), difference,
@@ -78,84 +93,97 @@ void check_signature(const kernel_state& kernel, std::span<const parameter> decl
               CUDA_ERROR_NOT_FOUND};
 }
 
+std::vector<std::string> checked_names(const driver_function& kernel, const declaration& declared,
+                                       std::size_t hidden) {
+  const auto refuse = [&](const std::string& why) {
+    raise(errc::invalid_argument, "kernel {} {}, at {}", in_quotes(kernel.name), why,
+          describe(declared.site));
+  };
+  if (const std::size_t wanted = declared.parameters.size() - hidden;
+      declared.names.size() != wanted) {
+    refuse(fmt::format("takes {} arguments, and is given {} names", wanted, declared.names.size()));
+  }
+  std::vector<std::string> names(hidden);
+  for (const std::string_view name : declared.names) {
+    if (std::ranges::count(declared.names, name) > 1) {
+      refuse(fmt::format("is given the name {} twice", in_quotes(name)));
+    }
+    names.emplace_back(name);
+  }
+  return names;
+}
+
+kernel_traits read_traits(const driver_function& kernel, const declaration& declared,
+                          const ptx_facts& facts) {
+  kernel.check(kernel.device.api.function_load(kernel.handle));
+  const std::vector<parameter> real = real_parameters(kernel, facts.parameter_kinds);
+  check_signature(kernel, declared.parameters, real, declared.site);
+  kernel_traits traits{
+      .parameters = {declared.parameters.begin(), declared.parameters.end()},
+      .parameter_names = facts.parameter_names,
+      .realigned = !std::ranges::equal(real, declared.parameters, {}, &parameter::offset,
+                                       &parameter::offset),
+      .static_shared_bytes =
+          static_cast<std::size_t>(kernel.attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)),
+      .registers = static_cast<unsigned>(kernel.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)),
+      .launches_children = facts.launches_children};
+  if (!declared.names.empty()) {
+    traits.parameter_names = checked_names(kernel, declared, traits.takes_nest() ? 1 : 0);
+  }
+  if (kernel.device.abilities.cluster_launch) {
+    traits.needs_cluster = kernel.attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
+    if (const int width = kernel.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH); width > 0) {
+      traits.required_cluster =
+          extent{width, std::max(1, kernel.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)),
+                 std::max(1, kernel.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH))};
+    }
+  }
+  return traits;
+}
+
 }  // namespace
 
 kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction function,
-                           std::string called, std::span<const parameter> declared,
-                           const ptx_facts& facts, std::source_location site)
+                           std::string called, const declaration& declared, const ptx_facts& facts)
     : loaded_kernel{on},
       handle{function},
       name{std::move(called)},
       serial{++last_serial},
+      traits{read_traits({on, handle, name}, declared, facts)},
+      unchecked_on{traits.takes_nest() || traits.needs_cluster || traits.required_cluster ? nullptr
+                                                                                          : &on},
       program_{std::move(code)},
-      declared_{declared.begin(), declared.end()} {
-  const std::string action = "loading kernel " + in_quotes(name);
-  device.check(device.api.function_load(handle), action);
-  const auto attribute = [&](CUfunction_attribute which) {
-    int value = 0;
-    device.check(device.api.function_attribute(&value, which, handle), action);
-    return value;
-  };
+      simple_{!traits.realigned} {
+  const driver_function loaded{on, handle, name};
   max_grid_ = device.properties.max_grid;
   max_block_ = device.properties.max_block;
-  max_threads_ = attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
-  static_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES);
-  max_shared_bytes_ = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  max_threads_ = loaded.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   if (facts.required_block) {
     max_block_ = *facts.required_block;
     min_threads_ = max_block_.x * max_block_.y * max_block_.z;
   }
-
-  const std::vector<parameter> real = real_parameters(*this, facts.parameter_kinds);
-  check_signature(*this, declared, real, site);
-  realigned_ = !std::ranges::equal(real, declared, {}, &parameter::offset, &parameter::offset);
+  // Only a bound: a launch still takes what its shape says. So no launch has to opt in.
+  const std::size_t all_shared = device.properties.max_shared_bytes_per_block;
+  max_shared_bytes_ = all_shared - std::min(all_shared, traits.static_shared_bytes);
+  loaded.check(device.api.function_set_attribute(handle,
+                                                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                                 static_cast<int>(max_shared_bytes_)));
 }
 
-std::vector<void*> kernel_state::point_into(std::span<std::byte> arguments) const {
-  std::vector<void*> pointers;
-  pointers.reserve(declared_.size());
-  for (const parameter& each : declared_) pointers.push_back(&arguments[each.offset]);
-  return pointers;
-}
-
-void kernel_state::require_empty(const shape& geometry) const {
-  const auto refuse = [&](std::string_view field, const auto& value, const std::string& limit) {
-    raise(errc::invalid_launch, "kernel {}: {} is {}, and {}, at {}", in_quotes(name), field, value,
-          limit, describe(geometry.site));
-  };
-  const auto check = [&](std::string_view what, const extent& size, const extent& most) {
-    for (const auto& [axis, member] :
-         {std::pair{'x', &extent::x}, std::pair{'y', &extent::y}, std::pair{'z', &extent::z}}) {
-      if (size.*member >= 1 && size.*member <= most.*member) continue;
-      refuse(fmt::format("{}.{}", what, axis), size.*member,
-             fmt::format("the device takes 1 to {}", most.*member));
-    }
-  };
-  const extent& grid = geometry.grid;
-  if (!geometry.may_be_empty || std::min({grid.x, grid.y, grid.z}) != 0) {
-    check("grid", grid, device.properties.max_grid);
-  }
-  check("block", geometry.block, device.properties.max_block);
-  if (min_threads_ > 0 && geometry.block != max_block_) {
-    const auto spell = [](const extent& size) {
-      return fmt::format("{} x {} x {}", size.x, size.y, size.z);
-    };
-    refuse("block", spell(geometry.block), "this kernel takes only " + spell(max_block_));
-  }
-  const std::int64_t threads = geometry.block.x * geometry.block.y * geometry.block.z;
-  if (threads > max_threads_) {
-    refuse("the number of threads in a block", threads,
-           fmt::format("this kernel takes at most {}", max_threads_));
-  }
-  if (geometry.shared_bytes > max_shared_bytes_) {
-    refuse("shared_bytes", geometry.shared_bytes,
-           fmt::format("this kernel takes at most {} beside its {} static bytes", max_shared_bytes_,
-                       static_shared_bytes_));
-  }
-}
+kernel_state::kernel_state(const kernel_state& plain, const launch_mode& how)
+    : loaded_kernel{plain.device},
+      handle{plain.handle},
+      name{plain.name},
+      serial{++last_serial},
+      mode{how},
+      traits{plain.traits},
+      unchecked_on{nullptr},
+      program_{plain.program_},
+      simple_{false} {}
 
 ref<loaded_kernel> load_kernel(const program& code, std::string_view name,
-                               std::span<const parameter> declared, std::source_location site) {
+                               const declaration& declared) {
+  const std::source_location site = declared.site;
   program_state& program = state_of(code);
   device_state& device = program.device;
   const device_scope scope{device};
@@ -168,13 +196,11 @@ ref<loaded_kernel> load_kernel(const program& code, std::string_view name,
 
   const auto known = program.kernel_facts.find(name);
   return make_ref<kernel_state>(device, ref<counted>::share(&program), function, called, declared,
-                                known != program.kernel_facts.end() ? known->second : ptx_facts{},
-                                site);
+                                known != program.kernel_facts.end() ? known->second : ptx_facts{});
 }
 
 ref<loaded_kernel> load_kernel(const gantry::device& on, const void* symbol,
-                               symbol_resolver resolve, std::span<const parameter> declared,
-                               std::source_location site) {
+                               symbol_resolver resolve, const declaration& declared) {
   device_state& device = *access::state(on);
   const device_scope scope{device};
   CUfunction function = nullptr;
@@ -182,24 +208,17 @@ ref<loaded_kernel> load_kernel(const gantry::device& on, const void* symbol,
     throw error{errc::unknown_kernel,
                 fmt::format("cudaGetFuncBySymbol gave status {}, at {}. A kernel from a __global__ "
                             "function needs NVIDIA's driver, and code compiled for sm_{}",
-                            status, describe(site), device.properties.compute_capability),
+                            status, describe(declared.site), device.properties.compute_capability),
                 status};
   }
   const char* name = nullptr;
   device.check(device.api.function_name(&name, function), "naming a __global__ function");
-  return make_ref<kernel_state>(device, ref<counted>{}, function, name, declared, ptx_facts{},
-                                site);
+  return make_ref<kernel_state>(device, ref<counted>{}, function, name, declared, ptx_facts{});
 }
 
 std::string_view kernel_name(const loaded_kernel* kernel) noexcept {
   if (!kernel) return {};
   return static_cast<const kernel_state*>(kernel)->name;
-}
-
-void refuse_argument(const loaded_kernel* kernel, std::source_location site, std::size_t index,
-                     const std::string& why) {
-  raise(errc::invalid_launch, "kernel {}: argument {} is {}, at {}", in_quotes(kernel_name(kernel)),
-        index + 1, why, describe(site));
 }
 
 }  // namespace gantry::detail

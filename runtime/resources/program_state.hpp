@@ -17,7 +17,10 @@ namespace gantry::detail {
 /// What PTX says about a kernel, and the driver does not.
 struct ptx_facts {
   std::vector<parameter_kind> parameter_kinds;
+  /// Empty if they are only numbered, as nvcc's are.
+  std::vector<std::string> parameter_names;
   std::optional<extent> required_block;
+  bool launches_children = false;
 };
 
 /// A loaded module.

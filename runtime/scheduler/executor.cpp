@@ -32,6 +32,7 @@ executor_options checked(executor_options options, const device_properties& devi
   require("window", options.window, 1, 1024);
   require("max_queued_operations", options.max_queued_operations, 1);
   require("graph_cache_entries", options.graph_cache_entries, 0, 4096);
+  require("launch_pool", options.launch_pool, 0, 1'000'000);
   require("max_jobs", options.max_jobs, 1);
   require("staging_bytes", options.staging_bytes, options.streams * 4096, std::size_t{16} << 30);
   return options;

@@ -2,6 +2,8 @@
 
 #include "runtime/operations/disposal.hpp"
 #include "runtime/operations/issue.hpp"
+#include "runtime/operations/tree.hpp"
+#include "runtime/scheduler/job_state.hpp"
 
 namespace gantry::detail {
 
@@ -88,6 +90,10 @@ harvest lane::collect(bool quick_only) noexcept {
     if (found.left_some) break;
     if (work.has_downloads) {
       for (const operation* op = work.first; op; op = op->next) complete(*op);
+    }
+    if (work.awaits_verdict) {
+      found.ends_tree = true;
+      found.verdict = verdict_on(*work.first, work.job->label());
     }
     release(work, found);
   }

@@ -31,6 +31,9 @@ struct batch {
   /// Whether a waiter's thread may complete it.
   bool quick = true;
   bool has_downloads = false;
+  /// It is a tree, which counts as issued only once its status is read, so that nothing follows it
+  /// onto the device before then.
+  bool awaits_verdict = false;
   /// Null if the driver refused to record one. The stream itself is asked then.
   CUevent finished = nullptr;
   std::uint64_t staging_taken = 0;
@@ -43,6 +46,9 @@ struct harvest {
   unsigned weight = 0;
   position through = 0;
   CUresult fault = CUDA_SUCCESS;
+  /// The last batch was a tree. It has failed if there is a verdict.
+  bool ends_tree = false;
+  failure_ptr verdict;
   /// The next batch is one for a worker.
   bool left_some = false;
 };

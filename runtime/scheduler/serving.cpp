@@ -119,7 +119,8 @@ void scheduler::end_turn(turn& ended, section& locked) {
   }
   if (ended.issued.count > 0) {
     ended.where.push(ended.issued);
-    job.advance(stage::issued, ended.issued.through, locked.woken);
+    if (!ended.issued.awaits_verdict)
+      job.advance(stage::issued, ended.issued.through, locked.woken);
   }
   if (ended.blocker) park(job, std::move(ended.blocker), locked);
   dispatcher_.end_turn(job, ended.issued.weight, job.head && !job.blocker);
@@ -140,6 +141,11 @@ scheduler::reaping scheduler::reap(issuer_kind by) noexcept {
       each->pop(found.batches);
       each->end_reaping();
       dispatcher_.retire(*found.job, found.weight);
+      if (found.verdict) {
+        found.job->fail(found.through, found.verdict, locked.woken);
+        close(*found.job, found.verdict, locked);
+      }
+      if (found.ends_tree) found.job->advance(stage::issued, found.through, locked.woken);
       found.job->advance(stage::done, found.through, locked.woken);
       settle(*found.job, found.through, locked);
       review(*found.job, locked);
@@ -225,7 +231,8 @@ failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
   const auto note = [&](const batch& work) {
     const operation* op = work.first;
     for (unsigned i = 0; i < work.count && suspects.size() < most_named; ++i, op = op->next) {
-      if (std::holds_alternative<ops::launch>(op->body)) suspects.insert(describe(*op));
+      if (std::holds_alternative<ops::launch>(op->body) || work.awaits_verdict)
+        suspects.insert(describe(*op));
       const auto* replay = std::get_if<ops::replay>(&op->body);
       if (!replay) continue;
       for (const step& each : replay->graph->steps) {

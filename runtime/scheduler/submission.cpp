@@ -7,6 +7,12 @@ void refuse_empty_job(std::source_location site) {
         site.line() > 0 ? ", at " + describe(site) : "");
 }
 
+void refuse_without_nesting(const kernel_state& kernel, std::source_location site) {
+  raise(errc::invalid_launch,
+        "kernel {} takes a gantry::nest, so it can only be launched with gantry::nested, at {}",
+        in_quotes(kernel.name), describe(site));
+}
+
 ref<job_state> open_job(scheduler& on, const job_options& options, bool may_wait,
                         std::source_location site) {
   require_parent_process();
@@ -53,6 +59,14 @@ void submission::refuse_if_running(const job_state& job, std::source_location si
         "{} has its max_queued_operations of {} unfinished{}. Await job::room() for space",
         job.label(), job.owner->options.max_queued_operations,
         site.line() > 0 ? ", at " + describe(site) : "");
+}
+
+kernel_state& submission::require_own(loaded_kernel* loaded) const {
+  auto& kernel = static_cast<kernel_state&>(*loaded);
+  if (&kernel.device == &job.owner->device) return kernel;
+  raise(errc::invalid_launch, "kernel {} was loaded on device {}, and {} runs on device {}, at {}",
+        in_quotes(kernel.name), kernel.device.properties.ordinal, job.label(),
+        job.owner->device.properties.ordinal, describe(site_));
 }
 
 void submission::require_local(const memory* block) const {

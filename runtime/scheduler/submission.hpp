@@ -3,6 +3,7 @@
 #include <source_location>
 
 #include "runtime/driver/process.hpp"
+#include "runtime/resources/kernel_state.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 
 namespace gantry::detail {
@@ -15,6 +16,8 @@ inline job_state& usable(job_state* job, std::source_location site) {
   require_parent_process();
   return *job;
 }
+
+[[noreturn]] void refuse_without_nesting(const kernel_state& kernel, std::source_location site);
 
 /// A new job with a place in the executor, or queued for one.
 ref<job_state> open_job(scheduler& on, const job_options& options, bool may_wait,
@@ -34,6 +37,9 @@ class submission {
 
   /// Throws invalid_argument unless the job's device can address `block`, which may be null.
   void require_local(const memory* block) const;
+
+  /// Throws invalid_launch unless the kernel is of the job's device.
+  kernel_state& require_own(loaded_kernel* kernel) const;
 
   /// Orders the job after the allocation of `block`, if that is another job's and not done yet.
   void await_allocation(memory& block);
@@ -55,6 +61,15 @@ class submission {
     operation* node = op.release();
     if (job.queue.push(node)) job.owner->announce(job, node);
     return goal;
+  }
+
+  /// Launches `kernel`, which may be a twin of the request's.
+  milestone push_launch(kernel_state& kernel, const launch_request& launch) {
+    require_room();
+    if (launch.has_strangers)
+      submission{*this}.prepare(launch.bindings);  // A copy keeps this in registers.
+    return push(operation::make(ops::launch{&kernel, launch.size, launch.binds_late}, launch.site,
+                                {&kernel}, launch.arguments, launch.bindings));
   }
 
   milestone push_nothing() { return push(operation::make(ops::nothing{}, site_)); }

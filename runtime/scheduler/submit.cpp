@@ -28,11 +28,10 @@ class foreign_call_keeper final : public counted {
   ref<foreign_call> call_;
 };
 
-[[noreturn]] void refuse_kernel(const job_state& job, const kernel_state& kernel,
-                                std::source_location site) {
-  raise(errc::invalid_launch, "kernel {} was loaded on device {}, and {} runs on device {}, at {}",
-        in_quotes(kernel.name), kernel.device.properties.ordinal, job.label(),
-        job.owner->device.properties.ordinal, describe(site));
+[[gnu::noinline, gnu::cold]] void check_plain_launch(job_state* job, const launch_request& launch) {
+  const kernel_state& kernel = submission{job, launch.site}.require_own(launch.kernel);
+  if (kernel.traits.takes_nest()) refuse_without_nesting(kernel, launch.site);
+  kernel.require_mode({}, launch.size, launch.site);
 }
 
 void require_same_size(std::size_t from_bytes, std::size_t to_bytes, const copy_site& call) {
@@ -72,21 +71,13 @@ milestone push_pieces(submission& adding, region whole, Make make) {
 [[gnu::flatten]] milestone submit_launch(job_state* job, const launch_request& launch) {
   submission adding{job, launch.site};
   auto* kernel = static_cast<kernel_state*>(launch.kernel);
-  if (&kernel->device != &job->owner->device) refuse_kernel(*job, *kernel, launch.site);
-  adding.require_room();
-  if (launch.has_strangers)
-    submission{adding}.prepare(launch.bindings);  // A copy keeps `adding` in registers.
-  return adding.push(operation::make(ops::launch{kernel, launch.size, launch.binds_late},
-                                     launch.site, {kernel}, launch.arguments, launch.bindings));
+  if (kernel->unchecked_on != &job->owner->device) check_plain_launch(job, launch);
+  return adding.push_launch(*kernel, launch);
 }
 
 milestone submit_empty_launch(job_state* job, const loaded_kernel* kernel, shape geometry) {
   submission adding{job, geometry.site};
-  if (!kernel) {
-    raise(errc::invalid_launch, "this kernel is empty: default-made or moved from, at {}",
-          describe(geometry.site));
-  }
-  static_cast<const kernel_state*>(kernel)->require_empty(geometry);
+  state_of(kernel, geometry.site).require_empty(geometry);
   adding.require_room();
   return adding.push_nothing();
 }

@@ -85,14 +85,16 @@ bool turn::is_late() const noexcept {
 
 bool turn::may_take(const operation& op, issuer_kind by) const noexcept {
   // A call or a graph's build may take any time, so what came before it gets its event first.
-  const bool goes_first =
-      std::holds_alternative<ops::call>(op.body) || std::holds_alternative<ops::replay>(op.body);
+  const bool goes_first = std::holds_alternative<ops::call>(op.body) ||
+                          std::holds_alternative<ops::replay>(op.body) ||
+                          std::holds_alternative<ops::tree>(op.body);
   return (issued.count == 0 || !goes_first) && (by == issuer_kind::worker || is_quick(op));
 }
 
 bool turn::issue_other(operation& op, issuer_kind by) {
   if (const auto* after = std::get_if<ops::after>(&op.body)) return issue_after(op, *after->other);
   if (std::holds_alternative<ops::replay>(op.body)) return issue_replay(op, by);
+  if (std::holds_alternative<ops::tree>(op.body)) return issue_tree(op);
   const issue_target target{job.owner->device, issued.stream, where.staging};
   if (std::holds_alternative<ops::call>(op.body)) {
     return run_at_length(op, [&] { return detail::issue(op, target); });

@@ -57,6 +57,9 @@ class turn {
   bool launch(executable* exec, std::size_t nodes);
   void note_issued();
 
+  // turn_trees.cpp
+  bool issue_tree(operation& op);
+
   operation* last_ = nullptr;
   /// While a graph is issued plainly, the operation of it that is being issued.
   const operation* within_graph_ = nullptr;

@@ -7,9 +7,11 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
+#include <gantry/arg.hpp>
 #include <gantry/buffer.hpp>
 #include <gantry/detail/conversion.hpp>
 #include <gantry/detail/loaded_kernel.hpp>
@@ -42,6 +44,26 @@ concept argument_for =
     (device_array<Arg> && points_into<typename array_element<Arg>::type, Param>) ||
     (!device_array<Arg> && converts_to<Arg, Param>);
 
+template <class T>
+inline constexpr bool is_named = false;
+template <class T>
+inline constexpr bool is_named<arg<T>> = true;
+
+template <class... Args>
+concept all_named = sizeof...(Args) > 0 && (is_named<Args> && ...);
+
+template <class Signature, class... Args>
+inline constexpr bool in_order = false;
+template <class... Params, class... Args>
+  requires(sizeof...(Args) == sizeof...(Params) && signature<Params...>::hidden == 0)
+inline constexpr bool in_order<void(Params...), Args...> = (argument_for<Args, Params> && ...);
+template <class... Params, class... Args>
+inline constexpr bool in_order<void(nest, Params...), Args...> = in_order<void(Params...), Args...>;
+
+/// Names are only known at run time, so named arguments are checked then.
+template <class Signature, class... Args>
+concept arguments_for = all_named<Args...> || in_order<Signature, Args...>;
+
 /// A pointer argument, and its place among the argument bytes.
 struct binding {
   /// The place of an argument that holds its final address already.
@@ -67,6 +89,10 @@ struct launch_request {
 [[noreturn]] void refuse_argument(const loaded_kernel* kernel, std::source_location site,
                                   std::size_t index, const std::string& why);
 
+/// Finds the parameter for each name. Throws invalid_launch unless each has exactly one.
+void match_names(const loaded_kernel* kernel, std::source_location site,
+                 std::span<const std::string_view> given, std::span<std::size_t> indices);
+
 /// A launch's arguments, packed on the caller's stack.
 template <class... Params>
 class packed_launch {
@@ -78,9 +104,15 @@ class packed_launch {
                 .site = geometry.site,
                 .size = loaded_kernel::narrow(geometry),
                 .arguments = {bytes_.data(), layout::bytes}} {
-    [[maybe_unused]] std::size_t index = 0;
     std::size_t bound = 0;
-    (put<Params>(index++, bound, args), ...);
+    if constexpr (all_named<Args...>) {
+      std::array<std::size_t, sizeof...(Args)> indices{};
+      match_names(kernel, geometry.site, std::array{args.name...}, indices);
+      const std::size_t* index = indices.data();
+      (put_named(*index++, bound, args.value), ...);
+    } else {
+      put_all(std::type_identity<void(Params...)>{}, bound, args...);
+    }
     request.bindings = {bindings_.data(), bound};
   }
   packed_launch(const packed_launch&) = delete;
@@ -89,6 +121,31 @@ class packed_launch {
 
  private:
   using layout = signature<Params...>;
+
+  template <class... Given, class... Args>
+  void put_all(std::type_identity<void(Given...)>, [[maybe_unused]] std::size_t& bound,
+               const Args&... args) {
+    [[maybe_unused]] std::size_t index = layout::hidden;
+    (put<Given>(index++, bound, args), ...);
+  }
+  template <class... Given, class... Args>
+  void put_all(std::type_identity<void(nest, Given...)>, std::size_t& bound, const Args&... args) {
+    put_all(std::type_identity<void(Given...)>{}, bound, args...);
+  }
+
+  template <class Arg>
+  void put_named(std::size_t index, std::size_t& bound, const Arg& arg) {
+    [[maybe_unused]] const auto put_as = [&]<class Param>(std::type_identity<Param>) {
+      if constexpr (argument_for<Arg, Param>) {
+        put<Param>(index, bound, arg);
+      } else {
+        refuse_argument(request.kernel, request.site, index,
+                        "of a type that its parameter does not take");
+      }
+    };
+    [[maybe_unused]] std::size_t each = 0;
+    ((each++ == index ? put_as(std::type_identity<Params>{}) : void()), ...);
+  }
 
   template <class Param, class Arg>
   void put(std::size_t index, [[maybe_unused]] std::size_t& bound, const Arg& arg) {

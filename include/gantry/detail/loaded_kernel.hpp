@@ -3,13 +3,27 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <source_location>
+#include <span>
+#include <string_view>
 
 #include <gantry/detail/counted.hpp>
+#include <gantry/detail/signature.hpp>
 #include <gantry/shape.hpp>
 
 namespace gantry::detail {
 
 class device_state;
+
+/// What the user says of a kernel.
+struct declaration {
+  std::span<const parameter> parameters;
+  std::source_location site;
+  /// If the user gives them.
+  std::span<const std::string_view> names{};
+};
+
+[[noreturn]] void refuse_empty_kernel(std::source_location site);
 
 /// A shape that is within the limits, as the driver takes it.
 struct launch_size {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <ranges>
 #include <source_location>
@@ -9,6 +10,12 @@
 #include <gantry/detail/arguments.hpp>
 #include <gantry/detail/foreign_call.hpp>
 #include <gantry/detail/milestone.hpp>
+
+namespace gantry {
+struct cluster;
+struct cooperative;
+struct nested;
+}  // namespace gantry
 
 // The untyped halves of job's templates. Each throws invalid_argument for a null job.
 namespace gantry::detail {
@@ -28,12 +35,30 @@ concept adoptable =
     !std::is_reference_v<R> && !std::is_const_v<R> &&
     std::is_same_v<typename R::allocator_type, std::allocator<typename R::value_type>>;
 
+/// What stands in for a shape.
+template <class T>
+concept launcher =
+    std::same_as<T, cooperative> || std::same_as<T, cluster> || std::same_as<T, nested>;
+
+template <class T>
+concept launch_form = launcher<T> || std::same_as<T, shape>;
+
+inline const shape& geometry_of(const shape& form) noexcept {
+  return form;
+}
+const shape& geometry_of(const launcher auto& form) noexcept {
+  return form.geometry;
+}
+
 struct copy_site {
   std::size_t element_size;
   std::source_location site;
 };
 
 milestone submit_launch(job_state* job, const launch_request& launch);
+milestone submit_launch(job_state* job, const launch_request& launch, const cooperative& form);
+milestone submit_launch(job_state* job, const launch_request& launch, const cluster& form);
+milestone submit_launch(job_state* job, const launch_request& launch, const nested& form);
 /// For a shape that the kernel does not accept. Throws invalid_launch, unless it is rightly empty.
 milestone submit_empty_launch(job_state* job, const loaded_kernel* kernel, shape geometry);
 owned_region submit_allocation(job_state* job, const element_count& size);

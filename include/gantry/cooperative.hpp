@@ -1,0 +1,13 @@
+#pragma once
+
+#include <gantry/shape.hpp>
+
+namespace gantry {
+
+/// In place of a shape: all the blocks are on the device at once, so they can wait for each other.
+/// fill_device gives the largest such shape, and a larger one throws invalid_launch.
+struct cooperative {
+  shape geometry;
+};
+
+}  // namespace gantry

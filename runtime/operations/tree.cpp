@@ -1,0 +1,48 @@
+#include "runtime/operations/tree.hpp"
+
+#include "runtime/operations/issue.hpp"
+
+namespace gantry::detail {
+namespace {
+
+std::string explain_status(std::uint64_t status, const nested_limits& limits) {
+  const auto code = static_cast<std::uint32_t>(status >> 32);
+  switch (status % 256) {
+    case ledger::too_deep: return fmt::format("is past max_depth, which is {}", limits.max_depth);
+    case ledger::too_many:
+      return fmt::format(
+          "is past max_pending, which is {}. Raise that, lower sync_depth from {}, or use "
+          "try_spawn",
+          limits.max_pending, limits.sync_depth);
+    case ledger::bad_shape:
+      return fmt::format(
+          "has a shape past a child's limits: a grid of {0} x {1} x {1}, 1 to {2} threads in a "
+          "block, and {3} shared bytes",
+          child_limits::grid_x, child_limits::grid_y_z, child_limits::threads,
+          child_limits::shared_bytes);
+    default:
+      return fmt::format("was refused by the device runtime with cudaError {}{}", code,
+                         code == device_runtime::pool_is_full
+                             ? ": the context is at its limit of pending launches"
+                             : "");
+  }
+}
+
+}  // namespace
+
+std::size_t ledger_bytes(const nested_limits& limits) noexcept {
+  const std::size_t strands = limits.sync_depth > 1 ? std::size_t{limits.max_pending} + 1 : 1;
+  return (ledger::levels + strands * limits.max_depth) * sizeof(std::uint64_t);
+}
+
+failure_ptr verdict_on(const operation& tree, const std::string& whose) {
+  const tree_state& state = *std::get<ops::tree>(tree.body).state;
+  std::uint64_t status = 0;
+  if (state.status) std::memcpy(&status, state.status, sizeof status);
+  if (status == 0) return nullptr;
+  return share({errc::nested_limit,
+                fmt::format("a child at depth {} {}, after {} in {}", (status >> 8) % 256,
+                            explain_status(status, state.limits), describe(tree), whose)});
+}
+
+}  // namespace gantry::detail

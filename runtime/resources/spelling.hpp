@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <utility>
+
+#include <gantry/detail/arguments.hpp>
+#include <gantry/shape.hpp>
+
+// Shapes and arguments as text, for messages and logs.
+namespace gantry::detail {
+
+class kernel_state;
+
+inline constexpr std::array axes{std::pair{'x', &extent::x}, std::pair{'y', &extent::y},
+                                 std::pair{'z', &extent::z}};
+
+constexpr extent widen(const std::array<unsigned, 3>& size) noexcept {
+  return {size[0], size[1], size[2]};
+}
+
+/// "32 x 8 x 1"
+std::string spell_in_full(const extent& size);
+/// "32 x 8"
+std::string spell(const extent& size);
+std::string spell(const shape& geometry);
+
+/// "saxpy[`form`](a = 2, n = 1000)". Pointers with a place in `bindings` have no address yet.
+std::string spell_launch(const kernel_state& kernel, const std::string& form,
+                         std::span<const std::byte> arguments,
+                         std::span<const binding> bindings = {});
+
+}  // namespace gantry::detail
