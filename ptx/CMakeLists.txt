@@ -1,5 +1,13 @@
 add_library(gantry_ptx STATIC
   constant.cpp
+  builder/accesses.cpp
+  builder/arithmetic.cpp
+  builder/body_writer.cpp
+  builder/builder.cpp
+  builder/flow.cpp
+  builder/spawn.cpp
+  builder/threads.cpp
+  builder/unit_writer.cpp
   error.cpp
   ir.cpp
   lexer.cpp

@@ -93,6 +93,7 @@ class printer {
   }
 
   void put(const directive& source) {
+    if (source.name == comment_directive) return write("// ", source.arguments.front());
     write(".", source.name);
     if (!source.arguments.empty()) join(" ", source.arguments, "");
     if (source.name == "pragma" || source.name == "alias") put(";");

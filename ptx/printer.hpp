@@ -6,6 +6,9 @@
 
 namespace gantry::ptx {
 
+/// A directive of this name prints as a comment. Its one argument must be printable ASCII.
+inline constexpr std::string_view comment_directive = "//";
+
 /// PTX text that parses back to the same unit.
 [[nodiscard]] std::string print(const unit& source);
 

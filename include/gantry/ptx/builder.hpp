@@ -1,0 +1,143 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <gantry/error.hpp>
+#include <gantry/ptx/builder/entry.hpp>
+#include <gantry/ptx/builder/flow.hpp>
+#include <gantry/ptx/builder/math.hpp>
+#include <gantry/ptx/builder/matrix.hpp>
+#include <gantry/ptx/builder/memory.hpp>
+#include <gantry/ptx/builder/spawn.hpp>
+#include <gantry/ptx/builder/threads.hpp>
+#include <gantry/shape.hpp>
+
+namespace gantry::ptx {
+
+namespace emission {
+class unit_writer;
+
+/// Exactly N names. An array would fill in those that are missing.
+template <std::size_t N>
+struct names {
+  template <std::convertible_to<std::string_view>... Names>
+    requires(sizeof...(Names) == N)
+  names(const Names&... given) : all{given...} {}
+
+  std::array<std::string_view, N> all;
+};
+}  // namespace emission
+
+/// What a kernel requires of its launches.
+struct kernel_options {
+  std::optional<extent> block{};
+  /// Or only the most threads in a block.
+  std::optional<unsigned> max_threads{};
+  /// In blocks. It needs sm_90.
+  std::optional<extent> cluster{};
+};
+
+/// Writes one PTX file. A body is a C++ function that is called once, with a value, pointer or
+/// structure for each parameter but a nest, and what it does to them becomes the code.
+///
+/// One thread uses a builder at a time. A name is a C identifier of at most 1,024 characters. A bad
+/// or repeated one throws invalid_argument, and a call that throws adds nothing.
+class builder {
+ public:
+  /// Throws invalid_argument for an unknown target.
+  explicit builder(std::string_view target = "sm_75");
+  builder(builder&& other) noexcept;
+  builder& operator=(builder&& other) noexcept;
+  ~builder();
+
+  /// `parameters` are the names that launches by name use.
+  template <class Signature, class Body>
+  entry<Signature> kernel(std::string_view name,
+                          const emission::names<entry<Signature>::arguments>& parameters,
+                          const Body& body, const kernel_options& options = {}) {
+    return defined(declare_kernel<Signature>(name, parameters, options), body);
+  }
+
+  template <class Signature, class Body>
+  device_function<Signature> function(std::string_view name, const Body& body) {
+    return defined(declare_function<Signature>(name), body);
+  }
+
+  // The same in two steps, for a body that calls or spawns itself or a later one.
+
+  template <class Signature>
+  [[nodiscard]] entry<Signature> declare_kernel(
+      std::string_view name, const emission::names<entry<Signature>::arguments>& parameters,
+      const kernel_options& options = {}) {
+    return {add_kernel(name, entry<Signature>::slots, parameters.all, options), name};
+  }
+
+  template <class Signature>
+  [[nodiscard]] device_function<Signature> declare_function(std::string_view name) {
+    using declared = device_function<Signature>;
+    return declared{add_function(name, declared::slots, declared::result_slot())};
+  }
+
+  template <class... Params, class Body>
+  void define(const emission::launchable<Params...>& declared, const Body& body) {
+    write_body(declared.id, [&](std::span<const emission::term> terms) {
+      using result = decltype(invoke<Params...>(body, terms, std::index_sequence_for<Params...>{}));
+      static_assert(std::is_void_v<result>, "a kernel's body gives nothing");
+      invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
+    });
+  }
+
+  template <class Result, class... Params, class Body>
+  void define(const device_function<Result(Params...)>& declared, const Body& body) {
+    write_body(declared.id_, [&](std::span<const emission::term> terms) {
+      if constexpr (std::is_void_v<Result>) {
+        invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
+      } else {
+        return_<Result>(invoke<Params...>(body, terms, std::index_sequence_for<Params...>{}));
+      }
+    });
+  }
+
+  /// The file, with the least ISA version that serves. Throws invalid_ptx with what validation
+  /// finds, such as a feature that the target lacks, or if something declared is not defined.
+  [[nodiscard]] std::string text() const;
+
+ private:
+  template <class... Params, std::size_t... Index>
+  static auto invoke(const auto& body, [[maybe_unused]] std::span<const emission::term> terms,
+                     std::index_sequence<Index...>) {
+    return body(emission::access::make<emission::held<Params>>(terms[Index])...);
+  }
+
+  template <class Declared>
+  Declared defined(Declared declared, const auto& body) {
+    const std::size_t index = declarations() - 1;
+    try {
+      define(declared, body);
+    } catch (...) {
+      withdraw(index);
+      throw;
+    }
+    return declared;
+  }
+
+  emission::symbol add_kernel(std::string_view name, std::span<const emission::slot> slots,
+                              std::span<const std::string_view> parameters,
+                              const kernel_options& options);
+  emission::symbol add_function(std::string_view name, std::span<const emission::slot> slots,
+                                const emission::slot* result);
+  void write_body(emission::symbol declared,
+                  const std::function<void(std::span<const emission::term>)>& body);
+  [[nodiscard]] std::size_t declarations() const;
+  void withdraw(std::size_t index);
+  [[nodiscard]] emission::unit_writer& writer() const;
+
+  std::unique_ptr<emission::unit_writer> writer_;
+};
+
+}  // namespace gantry::ptx

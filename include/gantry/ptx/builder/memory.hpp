@@ -1,0 +1,143 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <tuple>
+#include <utility>
+
+#include <gantry/ptx/builder/pointer.hpp>
+
+namespace gantry::ptx {
+
+namespace emission {
+
+template <class T, std::size_t N>
+std::array<value<T>, N> values_of(const std::array<term, N>& terms) {
+  return std::apply([](auto... each) { return std::array{access::make<value<T>>(each)...}; },
+                    terms);
+}
+
+template <class Held, std::size_t N>
+std::array<term, N> terms_of(const std::array<Held, N>& values) {
+  return std::apply([](const auto&... each) { return std::array{access::state(each)...}; }, values);
+}
+
+template <class T, std::size_t N>
+concept vector_of =
+    scalar<T> && !std::same_as<T, bool> && (N == 2 || N == 4) && N * sizeof(T) <= 16;
+
+template <class T, space In>
+concept atomic_integer = integer<T> && sizeof(T) >= 4 && In != space::local;
+
+template <class T, space In>
+value<T> change_atomically(std::string_view how, const pointer<T, In>& at, const auto&... with) {
+  return access::make<value<T>>(atomic(how, access::state(at), {term_of(with)...}));
+}
+
+}  // namespace emission
+
+/// An array that a block's threads share, uninitialised and aligned to 16 bytes.
+template <class T>
+pointer<T, space::shared> shared(std::size_t count) {
+  return emission::access::make<pointer<T, space::shared>>(
+      emission::allocate(space::shared, count, sizeof(T), 16));
+}
+
+/// The launch's `shared_bytes`, aligned to 16.
+template <class T>
+pointer<T, space::shared> dynamic_shared() {
+  return emission::access::make<pointer<T, space::shared>>(emission::dynamic_shared());
+}
+
+/// A thread's own array, uninitialised and aligned to 16 bytes.
+template <class T>
+pointer<T, space::local> local(std::size_t count) {
+  return emission::access::make<pointer<T, space::local>>(
+      emission::allocate(space::local, count, sizeof(T), 16));
+}
+
+/// Two or four elements in one access, from an address aligned to their whole size.
+template <std::size_t N, class T, space In, class U = std::remove_const_t<T>>
+  requires emission::vector_of<U, N>
+std::array<value<U>, N> load(const pointer<T, In>& from) {
+  std::array<emission::term, N> terms{};
+  emission::load(emission::access::state(from), emission::type_of<U>(), terms);
+  return emission::values_of<U>(terms);
+}
+
+template <class T, space In, std::size_t N>
+  requires emission::vector_of<T, N>
+void store(const pointer<T, In>& to, const std::array<value<T>, N>& values) {
+  emission::store(emission::access::state(to), emission::terms_of(values));
+}
+
+/// For what another thread or the host may change or read meanwhile.
+template <class T, space In, emission::number U = std::remove_const_t<T>>
+  requires(In != space::local)
+value<U> load_volatile(const pointer<T, In>& from) {
+  std::array<emission::term, 1> one{};
+  emission::load(emission::access::state(from), emission::type_of<U>(), one, true);
+  return emission::values_of<U>(one)[0];
+}
+
+template <emission::number T, space In>
+  requires(In != space::local && !std::is_const_v<T>)
+void store_volatile(const pointer<T, In>& to, emission::like<T> next) {
+  emission::store(emission::access::state(to), std::array{term_of(next)}, true);
+}
+
+/// Orders this thread's accesses for every thread of the device.
+inline void fence() {
+  emission::perform("fence.sc.gpu");
+}
+
+// Atomics are relaxed, across the device, and give the old value.
+
+template <class T, space In>
+  requires(emission::atomic_integer<T, In> || (emission::real<T> && In != space::local)) &&
+          (!std::is_const_v<T>)
+value<T> atomic_add(const pointer<T, In>& at, emission::like<T> operand) {
+  return emission::change_atomically("add", at, operand);
+}
+
+#define GANTRY_ATOMIC(name, operation)                                 \
+  template <class T, space In>                                         \
+    requires(emission::atomic_integer<T, In> && !std::is_const_v<T>)   \
+  value<T> name(const pointer<T, In>& at, emission::like<T> operand) { \
+    return emission::change_atomically(operation, at, operand);        \
+  }
+GANTRY_ATOMIC(atomic_min, "min")
+GANTRY_ATOMIC(atomic_max, "max")
+GANTRY_ATOMIC(atomic_and, "and")
+GANTRY_ATOMIC(atomic_or, "or")
+GANTRY_ATOMIC(atomic_xor, "xor")
+GANTRY_ATOMIC(atomic_exchange, "exch")
+#undef GANTRY_ATOMIC
+
+template <class T, space In>
+  requires(emission::atomic_integer<T, In> && !std::is_const_v<T>)
+value<T> atomic_compare_exchange(const pointer<T, In>& at, emission::like<T> expected,
+                                 emission::like<T> desired) {
+  return emission::change_atomically("cas", at, expected, desired);
+}
+
+/// cp.async, on sm_80 and later: starts to copy N elements, of 4, 8 or 16 bytes in all and aligned
+/// to that. They are there once this thread has committed the copy and waited for it.
+template <std::size_t N = 1, class T>
+  requires(N * sizeof(T) == 4 || N * sizeof(T) == 8 || N * sizeof(T) == 16) && (!std::is_const_v<T>)
+void copy_async(const pointer<T, space::shared>& to,
+                const std::type_identity_t<pointer<const T>>& from) {
+  emission::copy_async(emission::access::state(to), emission::access::state(from), N * sizeof(T));
+}
+
+/// Makes one group of this thread's copies since the last commit.
+inline void commit_copies() {
+  emission::perform("cp.async.commit_group");
+}
+
+/// Waits until all but the `newest` committed groups have arrived.
+inline void wait_for_copies(unsigned newest = 0) {
+  emission::perform("cp.async.wait_group", {emission::constant(newest)});
+}
+
+}  // namespace gantry::ptx
