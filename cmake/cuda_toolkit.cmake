@@ -15,6 +15,7 @@ file(REAL_PATH ${GANTRY_NVCC} gantry_nvcc_file)
 cmake_path(GET gantry_nvcc_file PARENT_PATH GANTRY_CUDA_BIN)
 cmake_path(GET GANTRY_CUDA_BIN PARENT_PATH GANTRY_CUDA_ROOT)
 find_path(GANTRY_CUDA_INCLUDE cudaTypedefs.h REQUIRED HINTS ${GANTRY_CUDA_ROOT}/include)
+find_file(GANTRY_CUDADEVRT libcudadevrt.a REQUIRED HINTS ${GANTRY_CUDA_ROOT} PATH_SUFFIXES lib64 lib)
 
 add_library(gantry_cuda_headers INTERFACE)
 target_include_directories(gantry_cuda_headers SYSTEM INTERFACE ${GANTRY_CUDA_INCLUDE})
@@ -44,7 +45,7 @@ function(gantry_compile_kernels target source)
     set(depfile ${CMAKE_CURRENT_BINARY_DIR}/${step}.d)
     add_custom_command(OUTPUT ${output}
       COMMAND ${GANTRY_NVCC} -std=c++20 -${arg_FORMAT} -arch=sm_${arg_ARCH} -Werror all-warnings
-              -I${PROJECT_SOURCE_DIR} ${arg_FLAGS} -MD -MF ${depfile} ${source} -o ${output}
+              -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include ${arg_FLAGS} -MD -MF ${depfile} ${source} -o ${output}
       DEPENDS ${source} DEPFILE ${depfile} VERBATIM)
     add_custom_target(${step} DEPENDS ${output})
   endif()

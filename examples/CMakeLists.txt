@@ -14,3 +14,12 @@ gantry_add_example(fibers gantry::fiber)
 gantry_add_example(pipeline gantry::tbb)
 gantry_add_example(solver gantry::gantry)
 gantry_compile_kernels(example-solver jacobi.cu)
+
+gantry_add_example(vector_add gantry::gantry)
+gantry_add_example(dot_product gantry::gantry)
+gantry_add_example(matrix_product gantry::gantry)
+
+find_package(PNG REQUIRED)
+gantry_add_example(mandelbrot gantry::gantry PNG::PNG)
+gantry_add_example(quicksort gantry::gantry)
+gantry_compile_kernels(example-quicksort quicksort.cu FLAGS -rdc=true)

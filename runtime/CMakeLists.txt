@@ -16,7 +16,9 @@ add_library(gantry STATIC
   resources/launch_pool.cpp
   resources/memory.cpp
   resources/memory_pool.cpp
+  resources/module_loading.cpp
   resources/program.cpp
+  resources/ptx_facts.cpp
   resources/service_thread.cpp
   resources/spelling.cpp
   operations/issue.cpp

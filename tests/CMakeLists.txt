@@ -25,6 +25,7 @@ add_subdirectory(ptx)
 add_subdirectory(emulator)
 add_subdirectory(driver)
 add_subdirectory(runtime)
+add_subdirectory(launchers)
 add_subdirectory(components)
 add_subdirectory(interop)
 add_subdirectory(docs)
@@ -35,4 +36,4 @@ endif()
 # What CI builds with the sanitizers.
 add_custom_target(gantry-concurrency-tests)
 add_dependencies(gantry-concurrency-tests gantry-driver-tests gantry-emulator-tests
-  gantry-runtime-tests gantry-graph-tests gantry-scheduler-tests gantry-asio-tests)
+  gantry-runtime-tests gantry-graph-tests gantry-scheduler-tests gantry-launcher-tests gantry-asio-tests)

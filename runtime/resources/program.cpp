@@ -1,35 +1,15 @@
 #include <gantry/program.hpp>
 
 #include <algorithm>
-#include <array>
 
 #include "ptx/parser.hpp"
 #include "runtime/resources/findings.hpp"
 #include "runtime/resources/image.hpp"
-#include "runtime/resources/program_state.hpp"
+#include "runtime/resources/module_loading.hpp"
 
 namespace gantry {
 namespace detail {
 namespace {
-
-struct load_result {
-  CUresult code;
-  std::string log;
-};
-
-load_result load_module(program_state& program, const std::string& image) {
-  const device_scope scope{program.device};
-  std::string log(8192, '\0');
-  std::array options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array<void*, 2> values{log.data(), reinterpret_cast<void*>(log.size() - 1)};
-  CUmodule handle = nullptr;
-  const CUresult code = program.device.api.module_load(&handle, image.c_str(), options.size(),
-                                                       options.data(), values.data());
-  if (code == CUDA_SUCCESS) program.handle = handle;
-  log.resize(log.find('\0'));
-  while (log.ends_with('\n')) log.pop_back();
-  return {code, std::move(log)};
-}
 
 bool blames_the_code(CUresult code) {
   return code == CUDA_ERROR_INVALID_PTX || code == CUDA_ERROR_UNSUPPORTED_PTX_VERSION ||
@@ -49,34 +29,6 @@ bool blames_the_code(CUresult code) {
               load.code};
 }
 
-parameter_kind kind_in_ptx(const ptx::variable& declared) {
-  using enum ptx::scalar_type;
-  if (!declared.dimensions.empty() || declared.vector_width != 1) return parameter_kind::aggregate;
-  switch (declared.type) {
-    case f32:
-    case f64: return parameter_kind::floating;
-    case u8:
-    case u16:
-    case u32:
-    case u64:
-    case s8:
-    case s16:
-    case s32:
-    case s64: return declared.points_to ? parameter_kind::pointer : parameter_kind::integer;
-    default: return parameter_kind::other;
-  }
-}
-
-ptx_facts facts_of(const ptx::function& kernel) {
-  ptx_facts facts;
-  std::ranges::transform(kernel.parameters, std::back_inserter(facts.parameter_kinds), kind_in_ptx);
-  if (std::vector<std::uint64_t> block = kernel.directive_values("reqntid"); !block.empty()) {
-    block.resize(3, 1);
-    facts.required_block = extent{block[0], block[1], block[2]};
-  }
-  return facts;
-}
-
 /// The driver is the judge of PTX. Gantry's parser only adds what the driver does not say.
 ref<counted> load_ptx(device_state& device, std::string_view text, std::string origin) {
   auto program = make_ref<program_state>(device, std::move(origin));
@@ -91,9 +43,7 @@ ref<counted> load_ptx(device_state& device, std::string_view text, std::string o
     if (blames_the_code(load.code)) {
       checks = describe_findings(unit, device.properties.compute_capability);
     }
-    for (const ptx::function* kernel : unit.kernels()) {
-      program->kernel_facts[kernel->name] = facts_of(*kernel);
-    }
+    program->kernel_facts = facts_of(unit);
   } catch (const ptx::parse_error& syntax) {
     finding = fmt::format(", {}", syntax.what());
   }

@@ -1,27 +1,15 @@
 #pragma once
 
-#include <functional>
-#include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include <gantry/detail/counted.hpp>
-#include <gantry/detail/signature.hpp>
 #include <gantry/program.hpp>
 
 #include "runtime/resources/device_state.hpp"
+#include "runtime/resources/ptx_facts.hpp"
 
 namespace gantry::detail {
-
-/// What PTX says about a kernel, and the driver does not.
-struct ptx_facts {
-  std::vector<parameter_kind> parameter_kinds;
-  /// Empty if they are only numbered, as nvcc's are.
-  std::vector<std::string> parameter_names;
-  std::optional<extent> required_block;
-  bool launches_children = false;
-};
 
 /// A loaded module.
 class program_state final : public counted {
@@ -35,7 +23,7 @@ class program_state final : public counted {
   /// For messages: a quoted path, or what kind of thing it was loaded from.
   const std::string origin;
   CUmodule handle = nullptr;
-  std::map<std::string, ptx_facts, std::less<>> kernel_facts;
+  facts_by_kernel kernel_facts;
 
  private:
   ~program_state() override;

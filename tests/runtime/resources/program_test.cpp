@@ -176,8 +176,10 @@ TEST_F(Kernel, RefusesAShapePastALimitAndQueuesNothing) {
   EXPECT_TRUE(refused({.block = {1, 0}}, {"block.y is 0"}));
   EXPECT_TRUE(refused({.block = {1, 1, 65}}, {"block.z is 65", "64"}));
   EXPECT_TRUE(refused({.block = {13, 5}}, {"is 65", "at most 64"}));
-  EXPECT_TRUE(
-      refused({.shared_bytes = 48 << 10}, {"shared_bytes is 49152", "48128", "1024 static"}));
+  EXPECT_TRUE(refused(
+      {.shared_bytes = 1 << 20},
+      {"shared_bytes is 1048576",
+       std::to_string(device.properties().max_shared_bytes_per_block - 1024), "1024 static"}));
   EXPECT_TRUE(throws(errc::invalid_launch, [&] { work.launch(kernel<void()>{}, one_thread); }));
   EXPECT_TRUE(work.finished().ready());
 

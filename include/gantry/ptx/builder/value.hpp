@@ -260,8 +260,16 @@ struct updates : operators<T> {
   {
     change("xor", b);
   }
-  void operator<<=(typename operators<T>::count b) requires integer<T> { change("shl", b); }
-  void operator>>=(typename operators<T>::count b) requires integer<T> { change("shr", b); }
+  void operator<<=(typename operators<T>::count b)
+    requires integer<T>
+  {
+    change("shl", b);
+  }
+  void operator>>=(typename operators<T>::count b)
+    requires integer<T>
+  {
+    change("shr", b);
+  }
 
  private:
   friend Target;

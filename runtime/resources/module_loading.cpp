@@ -1,0 +1,96 @@
+#include "runtime/resources/module_loading.hpp"
+
+#include <elf.h>
+
+#include <array>
+#include <cstring>
+
+#include "runtime/resources/device_runtime.hpp"
+#include "runtime/resources/image.hpp"
+
+namespace gantry::detail {
+namespace {
+
+/// The options that make the driver's compiler or linker say why it failed.
+class error_log {
+ public:
+  error_log() = default;
+  error_log(const error_log&) = delete;
+  error_log& operator=(const error_log&) = delete;
+  ~error_log() = default;
+
+  [[nodiscard]] load_result with(CUresult code) const {
+    std::string log = text_.substr(0, text_.find('\0'));
+    while (log.ends_with('\n')) log.pop_back();
+    return {code, std::move(log)};
+  }
+
+ private:
+  std::string text_ = std::string(8192, '\0');
+
+ public:
+  std::array<CUjit_option, 2> options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  std::array<void*, 2> values{text_.data(), reinterpret_cast<void*>(text_.size() - 1)};
+};
+
+load_result load_directly(program_state& program, const void* image) {
+  error_log log;
+  CUmodule handle = nullptr;
+  const CUresult code = program.device.api.module_load(&handle, image, log.options.size(),
+                                                       log.options.data(), log.values.data());
+  if (code == CUDA_SUCCESS) program.handle = handle;
+  return log.with(code);
+}
+
+load_result link_and_load(program_state& program, std::string image, CUjitInputType kind) {
+  const std::filesystem::path library = find_device_runtime(program.origin);
+  const driver& api = program.device.api;
+  error_log log;
+  CUlinkState link = nullptr;
+  CUresult code = api.link_create(log.options.size(), log.options.data(), log.values.data(), &link);
+  if (code != CUDA_SUCCESS) return log.with(code);
+  const std::unique_ptr<CUlinkState_st, PFN_cuLinkDestroy_v5050> owner{link, api.link_destroy};
+
+  const std::size_t bytes = image.size() + (kind == CU_JIT_INPUT_PTX ? 1 : 0);
+  code = api.link_add_data(link, kind, image.data(), bytes, "program", 0, nullptr, nullptr);
+  if (code != CUDA_SUCCESS) return log.with(code);
+  code = api.link_add_file(link, CU_JIT_INPUT_LIBRARY, library.c_str(), 0, nullptr, nullptr);
+  if (code != CUDA_SUCCESS && !is_sticky(code) && code != CUDA_ERROR_OUT_OF_MEMORY) {
+    throw error{
+        errc::unreadable_file,
+        fmt::format("the driver will not link {} as the device runtime. Set "
+                    "GANTRY_CUDADEVRT to a libcudadevrt.a that is no newer than the driver. "
+                    "It gave {}\n{}",
+                    in_quotes(library.string()), describe(api, code), log.with(code).log),
+        code};
+  }
+  void* linked = nullptr;
+  std::size_t linked_bytes = 0;
+  if (code == CUDA_SUCCESS) code = api.link_complete(link, &linked, &linked_bytes);
+  return code == CUDA_SUCCESS ? load_directly(program, linked) : log.with(code);
+}
+
+}  // namespace
+
+load_result load_module(program_state& program, const std::string& image) {
+  const device_scope scope{program.device};
+  if (image.find(device_runtime_prefix) == std::string::npos) {
+    return load_directly(program, image.c_str());
+  }
+  if (!is_binary_image(image)) {
+    return calls_device_runtime(image) ? link_and_load(program, image, CU_JIT_INPUT_PTX)
+                                       : load_directly(program, image.c_str());
+  }
+  // One that nvcc has linked already has those names too.
+  if (!image.starts_with(ELFMAG)) {
+    const load_result direct = load_directly(program, image.c_str());
+    if (direct.code == CUDA_SUCCESS || is_sticky(direct.code)) return direct;
+    return link_and_load(program, image, CU_JIT_INPUT_FATBINARY);
+  }
+  Elf64_Ehdr header;
+  std::memcpy(&header, image.data(), sizeof header);
+  return header.e_type == ET_REL ? link_and_load(program, image, CU_JIT_INPUT_CUBIN)
+                                 : load_directly(program, image.c_str());
+}
+
+}  // namespace gantry::detail
