@@ -67,6 +67,10 @@ value<unsigned> lane_index() {
   return emission::special_word("%laneid");
 }
 
+value<unsigned> dynamic_shared_bytes() {
+  return emission::special_word("%dynamic_smem_size");
+}
+
 value<unsigned> cluster_rank() {
   return emission::special_word("%cluster_ctarank");
 }

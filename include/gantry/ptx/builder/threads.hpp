@@ -13,6 +13,7 @@ value<unsigned> block_index(axis along = axis::x);
 value<unsigned> block_size(axis along = axis::x);
 value<unsigned> grid_size(axis along = axis::x);
 value<unsigned> lane_index();
+value<unsigned> dynamic_shared_bytes();
 /// Of this block in its cluster, and the blocks in that. They need sm_90.
 value<unsigned> cluster_rank();
 value<unsigned> cluster_size();
