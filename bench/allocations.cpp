@@ -7,10 +7,12 @@
 namespace {
 
 std::atomic<std::uint64_t> count{0};
+thread_local std::uint64_t own_count = 0;
 
 void* counted(void* memory) {
   if (!memory) throw std::bad_alloc{};
   count.fetch_add(1, std::memory_order_relaxed);
+  ++own_count;
   return memory;
 }
 
@@ -18,6 +20,10 @@ void* counted(void* memory) {
 
 std::uint64_t gantry::bench::allocations() noexcept {
   return count.load();
+}
+
+std::uint64_t gantry::bench::own_allocations() noexcept {
+  return own_count;
 }
 
 // The array and nothrow forms call these.

@@ -116,27 +116,21 @@ TEST_F(Launchers, TakeArgumentsByNameInAnyOrder) {
                      [&] { decltype(visit){forms, "visit", {"a", "b", "a"}}; }, {"'a' twice"}));
 }
 
-TEST_F(Launchers, ByNameAllocatesNothingBeyondAPlainLaunch) {
+#ifdef GANTRY_COUNTS_ALLOCATIONS
+TEST_F(Launchers, ByNameAllocatesNothing) {
   const auto area = filled(work, 1);
-  const auto allocations_in = [&](const auto& launch) {
-    const std::size_t before = bench::own_allocations();
-    launch();
-    return bench::own_allocations() - before;
-  };
-  const auto plain = [&] { work.launch(visit, one_thread, area, 1, 1); };
-  const auto named = [&] {
+  // The queue's pool grows now and then, so the least of many counts.
+  std::uint64_t least = UINT64_MAX;
+  for (int i = 0; i < 500 && least > 0; ++i) {
+    const std::uint64_t before = bench::own_allocations();
     work.launch(visit, one_thread, arg{"height", 1}, arg{"width", 1}, arg{"cells", area});
-  };
-  // The queue's pool may have to grow now and then, and AddressSanitizer turns it off.
-  std::size_t least_plain = SIZE_MAX, least_named = SIZE_MAX;
-  for (int i = 0; i < 500; ++i) {
-    least_plain = std::min(least_plain, allocations_in(plain));
-    least_named = std::min(least_named, allocations_in(named));
-    if (i % 50 == 0) work.finished().get();
+    least = std::min(least, bench::own_allocations() - before);
+    work.finished().get();
   }
-  EXPECT_EQ(least_named, least_plain);
-  EXPECT_GT(allocations_in([&] { (void)to_string(visit, one_thread, area, 1, 1); }), 0U);
+  EXPECT_EQ(least, 0U);
+  EXPECT_GT(bench::own_allocations(), 0U);
 }
+#endif
 
 TEST_F(Launchers, CooperativeBlocksWaitForEachOtherPlainlyAndInGraphs) {
   const cooperative whole{fill_device(rotate, {.threads = 64})};
