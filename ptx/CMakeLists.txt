@@ -1,5 +1,4 @@
 add_library(gantry_ptx STATIC
-  constant.cpp
   builder/accesses.cpp
   builder/arithmetic.cpp
   builder/body_writer.cpp
@@ -8,6 +7,7 @@ add_library(gantry_ptx STATIC
   builder/spawn.cpp
   builder/threads.cpp
   builder/unit_writer.cpp
+  constant.cpp
   error.cpp
   ir.cpp
   lexer.cpp

@@ -7,9 +7,7 @@ gantry_compile_kernels(gantry_workbench driver_kernels.cu)
 gantry_compile_kernels(gantry_workbench grid_kernels.cu)
 gantry_compile_kernels(gantry_workbench cluster_kernels.cu ARCH 90)
 gantry_compile_kernels(gantry_workbench nested_kernels.cu FLAGS -rdc=true)
-find_file(GANTRY_DEVICE_RUNTIME_ARCHIVE libcudadevrt.a REQUIRED
-  HINTS ${GANTRY_CUDA_ROOT} PATH_SUFFIXES lib64 lib)
-configure_file(${GANTRY_DEVICE_RUNTIME_ARCHIVE} ${GANTRY_KERNEL_DIR}/libcudadevrt.a COPYONLY)
+configure_file(${GANTRY_CUDADEVRT} ${GANTRY_KERNEL_DIR}/libcudadevrt.a COPYONLY)
 
 gantry_add_test(gantry-driver-tests
   SOURCES context_test.cpp graph_test.cpp grid_test.cpp memory_test.cpp module_test.cpp

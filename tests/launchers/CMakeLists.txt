@@ -7,8 +7,8 @@ if(NOT GANTRY_SANITIZER)
   target_compile_definitions(gantry-launcher-tests PRIVATE GANTRY_COUNTS_ALLOCATIONS)
 endif()
 gantry_compile_kernels(gantry-launcher-tests launcher_kernels.cu ARCH 90)
-gantry_compile_kernels(gantry-launcher-tests nested_kernels.cu FLAGS -rdc=true)
-gantry_compile_kernels(gantry-launcher-tests nested_kernels.cu FORMAT fatbin FLAGS -rdc=true --no-compress)
+gantry_compile_kernels(gantry-launcher-tests tree_kernels.cu FLAGS -rdc=true)
+gantry_compile_kernels(gantry-launcher-tests tree_kernels.cu FORMAT fatbin FLAGS -rdc=true --no-compress)
 
 gantry_add_test(gantry-builder-tests
   SOURCES ../ptx/builder/builder_test.cpp ../ptx/builder/random_test.cpp

@@ -46,7 +46,7 @@ void write_grow(ptx::builder& code) {
   });
 }
 
-/// The kernels of nested_kernels.cu, by the builder.
+/// The kernels of tree_kernels.cu, by the builder.
 std::string write_trees(std::string_view target = "sm_75") {
   ptx::builder code{target};
   write_grow(code);
@@ -125,7 +125,7 @@ struct Nested : rig {
     return tree;
   }
 
-  program compiled = program::from_file(device, kernel_path("nested_kernels.ptx"));
+  program compiled = program::from_file(device, kernel_path("tree_kernels.ptx"));
   kernel<void(nest, unsigned*, unsigned*)> spawn_lingerer{compiled, "spawn_lingerer"};
   executor gpu{device};
   job work = gpu.make_job();
@@ -289,7 +289,7 @@ TEST_F(Nested, EmittedCodeAssemblesAndLinks) {
   for (const char* target : {"sm_75", "sm_80", "sm_90", "sm_100", "sm_120"}) {
     EXPECT_TRUE(assembles(write_trees(target), target, true));
   }
-  EXPECT_TRUE(assembles(read_file(kernel_path("nested_kernels.ptx")), "sm_90", true));
+  EXPECT_TRUE(assembles(read_file(kernel_path("tree_kernels.ptx")), "sm_90", true));
   std::string broken = write_trees();
   for (std::size_t at = 0; (at = broken.find("DeviceV2", at)) != std::string::npos;)
     broken[at] = 'X';
@@ -397,7 +397,7 @@ TEST_F(Nested, ForbiddenLaunchesAreRefusedAtSubmission) {
 
 TEST_F(Nested, ARelocatableFatbinIsLinkedToo) {
   const kernel<shaped_signature> shaped{
-      program::from_file(device, kernel_path("nested_kernels.fatbin")), "shaped"};
+      program::from_file(device, kernel_path("tree_kernels.fatbin")), "shaped"};
   const auto out = zeros(work, 3);
   work.launch(shaped, nested{}, out, 700);
   EXPECT_EQ(work.download(out).get(), (words{3, 256, 0}));
@@ -405,7 +405,7 @@ TEST_F(Nested, ARelocatableFatbinIsLinkedToo) {
 
 TEST_F(Nested, AMissingOrWrongDeviceRuntimeSaysHowToPointToIt) {
   for (const std::string& path :
-       {std::string{"/nowhere/libcudadevrt.a"}, kernel_path("nested_kernels.ptx").string()}) {
+       {std::string{"/nowhere/libcudadevrt.a"}, kernel_path("tree_kernels.ptx").string()}) {
     setenv("GANTRY_CUDADEVRT", path.c_str(), 1);
     EXPECT_TRUE(throws(errc::unreadable_file, [&] { program::from_ptx(device, write_trees()); },
                        {"GANTRY_CUDADEVRT", path}));

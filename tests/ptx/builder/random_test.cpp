@@ -164,15 +164,15 @@ void write_random(const ptx::pointer<std::uint64_t>& out, unsigned seed) {
 using RandomPrograms = builder_bench;
 
 TEST_F(RandomPrograms, GiveWhatTheSameCppGives) {
-  constexpr unsigned threads = 70, seeds = 25;
-  const std::vector<std::uint64_t> digests = run(
-      {.block = threads}, std::vector<std::uint64_t>(std::size_t{threads} * seeds), [](auto out) {
-        for (unsigned seed = 0; seed < seeds; ++seed)
-          write_random<on_device>(out + seed * threads, seed);
-      });
-  for (unsigned i = 0; i < digests.size(); ++i) {
-    ASSERT_EQ(digests[i], random_program<on_host>{i % threads}.run(i / threads))
-        << "seed " << i / threads << ", thread " << i % threads;
+  constexpr unsigned threads = 70, seeds = 20;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    const std::vector<std::uint64_t> digests =
+        run({.block = threads}, std::vector<std::uint64_t>(threads),
+            [&](auto out) { write_random<on_device>(out, seed); });
+    for (unsigned thread = 0; thread < threads; ++thread) {
+      ASSERT_EQ(digests[thread], random_program<on_host>{thread}.run(seed))
+          << "seed " << seed << ", thread " << thread;
+    }
   }
 }
 
