@@ -36,6 +36,9 @@ inline constexpr u64 cluster_stride = u64{1} << 24;
 
 inline constexpr u32 max_local_bytes = 512 * 1024;
 
+/// The shared memory that NVIDIA's headers keep for themselves, as for tiles of several warps.
+inline constexpr u32 system_shared_bytes = 1024;
+
 /// Constant memory is global memory. A device function's parameters are local memory.
 enum class memory_space : u8 { generic, global, shared, local, param, cluster };
 
@@ -115,7 +118,18 @@ struct kernel_code {
   const function_code* entry = nullptr;
   std::unordered_map<u32, u32> shared_offsets;  ///< Of the variables that it can reach.
   u32 dynamic_shared_offset = 0;
+  bool uses_system_shared = false;
   std::set<u32> callable;  ///< The device functions that it can reach.
+
+  /// It follows the dynamic part, and exists only in a kernel that asks where it is.
+  [[nodiscard]] u32 system_shared_offset(u32 dynamic_bytes) const {
+    return (dynamic_shared_offset + dynamic_bytes + 15) / 16 * 16;
+  }
+
+  [[nodiscard]] u32 shared_bytes(u32 dynamic_bytes) const {
+    return uses_system_shared ? system_shared_offset(dynamic_bytes) + system_shared_bytes
+                              : dynamic_shared_offset + dynamic_bytes;
+  }
 };
 
 struct program_code {

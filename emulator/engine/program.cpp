@@ -236,6 +236,7 @@ class loader {
     for (const u32 reached : code.callable) {
       shared.insert(decoded_[reached].shared_variables.begin(),
                     decoded_[reached].shared_variables.end());
+      code.uses_system_shared |= decoded_[reached].uses_system_shared;
       info.registers = std::max(info.registers, decoded_[reached].register_estimate);
       info.uses_device_runtime |= program_.functions[reached].uses_device_runtime;
     }

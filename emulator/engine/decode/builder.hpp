@@ -17,6 +17,7 @@ struct decoded_function {
   std::vector<u32> callees;
   std::vector<u32> shared_variables;
   bool calls_indirectly = false;
+  bool uses_system_shared = false;
   u32 register_estimate = 0;
 };
 

@@ -13,8 +13,7 @@ void block::begin_launch(grid& launched, u32 rank_in_cluster) {
   kernel = &code;
   config = shape;
   threads = shape.block.x * shape.block.y * shape.block.z;
-  memory.reset(launched, shape.parameters, code.dynamic_shared_offset + shape.dynamic_shared_bytes,
-               threads);
+  memory.reset(launched, shape.parameters, code.shared_bytes(shape.dynamic_shared_bytes), threads);
   memory.grow_local(code.entry->stack_bytes);
   frames.reset();
   frames.get(*this, *code.entry, 0);

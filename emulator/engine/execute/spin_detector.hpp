@@ -18,7 +18,8 @@ class spin_detector {
 
   /// Called on each backward branch: whether these lanes should let others run.
   bool should_give_way() {
-    if (!std::exchange(polled_, false)) return false;
+    // Even a loop of plain loads may be waiting, as with a fence or `ld.cg` in place of volatile.
+    if (!std::exchange(polled_, false)) return ++rounds_ % longest_plain_turn == 0;
     const bool unchanged = seen_ == seen_before_;
     seen_before_ = std::exchange(seen_, 0);
     // A loop may see changes of its own making, such as a retry counter, and still be waiting.
@@ -27,6 +28,7 @@ class spin_detector {
 
  private:
   static constexpr u32 longest_turn = 256;
+  static constexpr u32 longest_plain_turn = 1 << 14;
 
   bool polled_ = false;
   u64 seen_ = 0;

@@ -113,6 +113,12 @@ void lower_start_copy(builder& out, instruction_reader& in) {
 
 /// `cp.async.bulk.to.from.completion [target], [source], size [, [mbarrier]]`
 void lower_bulk_copy(builder& out, instruction_reader& in) {
+  if (in.take("prefetch")) {
+    const std::size_t hints = take_cache_hints(in);
+    if (!in.take("L2") || !in.take("global")) in.unsupported();
+    out.address(in.operands(2 + hints)[0], memory_space::global);
+    return;
+  }
   const bool stores = in.take("bulk_group");
   if (!stores && !in.take("mbarrier::complete_tx::bytes")) in.unsupported();
   const std::size_t hints = take_cache_hints(in);

@@ -38,6 +38,10 @@ u64 shared_size(const block& state, u32 /*lane*/, u64 with_static) {
   return state.config.dynamic_shared_bytes + with_static * state.kernel->dynamic_shared_offset;
 }
 
+u64 system_shared(const block& state, u32 /*lane*/, u64 offset) {
+  return state.kernel->system_shared_offset(state.config.dynamic_shared_bytes) + offset;
+}
+
 constexpr u64 below = 1;
 constexpr u64 same = 2;
 constexpr u64 above = 4;
@@ -79,6 +83,11 @@ constexpr auto special_registers = std::to_array<special_register>({
     {"%lanemask_ge", by_lane, lanes_around, above | same},
     {"%dynamic_smem_size", by_launch, shared_size, 0},
     {"%total_smem_size", by_launch, shared_size, 1},
+    {"%reserved_smem_offset_begin", by_launch, system_shared, 0},
+    {"%reserved_smem_offset_0", by_launch, system_shared, 0},
+    {"%reserved_smem_offset_1", by_launch, system_shared, system_shared_bytes / 2},
+    {"%reserved_smem_offset_end", by_launch, system_shared, system_shared_bytes},
+    {"%reserved_smem_offset_cap", by_launch, nullptr, system_shared_bytes},
     {"WARP_SZ", by_launch, nullptr, warp_size},
     {"%nwarpid", by_launch, nullptr, max_warps},
     // A launch runs its blocks one by one, as a single multiprocessor might.
@@ -98,8 +107,9 @@ void read_clock(block& state, const operation& op) {
 std::optional<slot> read_special_register(builder& out, std::string_view name) {
   if (const std::optional<slot> found = read_grid_register(out, name)) return found;
   for (const special_register& known : special_registers) {
-    if (known.name == name)
-      return out.preset_slot({{}, known.scope, known.read, known.argument}, width::narrow);
+    if (known.name != name) continue;
+    out.function.uses_system_shared |= known.read == system_shared;
+    return out.preset_slot({{}, known.scope, known.read, known.argument}, width::narrow);
   }
   const bool high = name == "%clock_hi" || name == "%globaltimer_hi";
   if (!high && name != "%clock" && name != "%clock64" && name != "%globaltimer" &&

@@ -33,11 +33,12 @@ TEST_F(library_kernels, cub_sorts_and_scans_a_block) {
 
 TEST_F(library_kernels, cooperative_groups_copy_and_reduce) {
   const auto in = gpu.array(numbers(64, 1000));
-  const auto out = gpu.zeros<int>(128);
+  const auto out = gpu.zeros<int>(192);
   gpu.run("group_sums", {{}, {64}}, in, out);
-  std::vector<int> expected(128);
+  std::vector<int> expected(192);
   for (u32 t = 0; t < 64; ++t) {
     for (u32 other = 0; other < 64; ++other) {
+      expected[128 + t] += in[other];
       if (other / 8 == t / 8) expected[t] += in[63 - other];
       if (other / 32 == t / 32 && t % 3 == 0 && other % 3 == 0) expected[64 + t] += in[63 - other];
     }

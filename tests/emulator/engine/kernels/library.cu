@@ -32,6 +32,7 @@ extern "C" __global__ void group_sums(const int4* in, int* out) {
   out[threadIdx.x] = cg::reduce(cg::tiled_partition<8>(block), value, cg::plus<int>{});
   if (threadIdx.x % 3 == 0)
     out[64 + threadIdx.x] = cg::reduce(cg::coalesced_threads(), value, cg::plus<int>{});
+  out[128 + threadIdx.x] = cg::reduce(cg::tiled_partition<64>(block), value, cg::plus<int>{});
 }
 
 /// A is 32x16 by rows, B is 16x8 by columns, and the sum is 32x8 by columns.

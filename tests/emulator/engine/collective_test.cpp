@@ -1,4 +1,4 @@
-// Asynchronous copies and the matrix instructions. Layouts are restated from the ISA's formulas.
+// Asynchronous copies, mbarriers, and the instructions that a whole warp runs together.
 
 #include <numeric>
 #include <random>
@@ -145,6 +145,15 @@ TEST(warps, match_reduce_and_elect_among_their_members) {
     const u64* got = &cells[std::size_t{t} * 32];
     EXPECT_EQ(std::vector(got, got + 8), expected) << t;
   }
+}
+
+TEST(warps, a_loop_of_plain_loads_lets_the_writer_run) {
+  std::vector<u64> cells(std::size_t{64} * 32);
+  run_on_registers(cells, 32, R"(.shared .b32 flag; st.shared.b32 [flag], 0; bar.sync 0;
+      setp.eq.u32 %p0, %r1, 63; @%p0 bra write;
+      spin: membar.cta; ld.shared.b32 %x0, [flag]; setp.eq.u32 %p1, %x0, 0; @%p1 bra spin; bra done;
+      write: st.shared.b32 [flag], 7; done:)");
+  EXPECT_EQ(cells[0], 7U);
 }
 
 TEST(matrices, load_store_and_transpose_eight_by_eight) {
