@@ -42,6 +42,7 @@ void lower_atomic(builder& out, instruction_reader& in) {
     return emit_atomic_128(out, out.address(operands[1], space), &operands[0],
                            &operands[compares ? 3 : 2], compares ? &operands[2] : nullptr);
   }
+  const bool signals = results == 0 && take_async_completion(in);
   const ptx::scalar_type type = in.take_type();
   const u32 bytes = ptx::size_of(type);
   const u32 count = take_vector_size(in);
@@ -49,7 +50,7 @@ void lower_atomic(builder& out, instruction_reader& in) {
                                 type == ptx::scalar_type::f32;
   const lane_function& function =
       in.take_form(keeps_subnormals ? "#shared_atom" : "#atom", ptx::name_of(type));
-  const auto operands = in.operands(results + function.arity + hints);
+  const auto operands = in.operands(results + function.arity + hints + (signals ? 1 : 0));
   const width size = function.result.size;
   address_operand address = out.address(operands[results], space);
   if (count > 1) address = checked_address(out, address, access_kind::update, count * bytes);
@@ -70,6 +71,7 @@ void lower_atomic(builder& out, instruction_reader& in) {
   }
   for (u32 i = 0; keeps && count > 1 && i < count; ++i)
     out.copy(out.destination(targets[i], size), olds[i]);
+  if (signals) emit_bytes_complete(out, out.address(operands.back(), space), count * bytes);
 }
 
 float flush_subnormal(float value) {

@@ -20,6 +20,10 @@ void meet(block& state, const operation& op) {
   state.lanes.active.for_each([&](u32 lane) {
     warp_exchange& exchange = state.meetings.exchanges[lane / warp_size];
     const u32 bit = lane % warp_size;
+    if ((masks[lane] >> bit & 1) == 0) {
+      throw lane_fault{fault_kind::illegal_instruction, lane,
+                       "this thread is not in the member mask of its warp instruction"};
+    }
     for (u32 i = 0; i < inputs; ++i) exchange.inputs[i][bit] = state[op.sources[i]].at(lane);
     exchange.member_masks[bit] = masks[lane];
     exchange.awaited[bit] = Collective;

@@ -45,6 +45,7 @@ struct matrix_element {
     return name == "f16" || name == "f32" || name == "f64" || name == "s32";
   }
 
+  [[nodiscard]] bool multiplies() const { return name != "f32" && name != "s32"; }
   [[nodiscard]] bool is_integer() const { return kind >= number_kind::signed_integer; }
 
   /// `raw` has no bits above the element's.

@@ -42,7 +42,8 @@ struct matrix_form {
   u8 wmma : 1 = 0;
   u8 finite : 1 = 0;
   u8 exclusive_or : 1 = 0;
-  u8 by_columns : 5 = 0;
+  u8 by_columns : 1 = 0;  ///< Of the moved matrix, or of A in a product.
+  u8 b_by_rows : 4 = 0;
 
   [[nodiscard]] fragment operator[](matrix_role role) const {
     const auto [name, m, n, k] = matrix_shapes[shape];
@@ -77,6 +78,46 @@ void multiply_matrices(block& state, const operation& op) {
     accumulate_products({d.rows, d.columns, a.columns}, kind, left, right, sums);
     if (form.rounding != 0) std::fesetround(FE_TONEAREST);
     d.write(warp, sums, form.finite != 0);
+  });
+}
+
+/// mma.m8n8k4 on f16 is four products, each of the lanes 4q to 4q + 3 and those 16 above them.
+void multiply_quarters(block& state, const operation& op) {
+  const auto form = std::bit_cast<matrix_form>(op.immediate);
+  const matrix_element& half = matrix_elements[form.elements[role_a]];
+  const matrix_element& c = matrix_elements[form.elements[role_c]];
+  const matrix_element& d = matrix_elements[form.elements[role_d]];
+  const auto own_row = [](u32 lane) { return lane % 4 + lane / 16 * 4; };
+  const auto sum_index = [&](const matrix_element& element, u32 lane, u32 i) {
+    if (element.bits == 16) return own_row(lane) * 8 + i;
+    return ((lane & 1) + (i & 2) + lane / 16 * 4) * 8 + (i & 5) + (lane & 2);
+  };
+  for_each_staged_warp(state, 8, [&](const staged_warp& warp) {
+    const auto read = [&](const matrix_element& element, u32 first_row, u32 lane, u32 i) {
+      const u32 bit = i * element.bits;
+      return element.decode(warp.at(first_row + bit / 32, lane) >> bit % 32 &
+                            ~u32{0} >> (32 - element.bits));
+    };
+    std::array<std::array<std::array<double, 64>, 3>, 4> quarters{};  // Each has A, B and the sums.
+    for (u32 lane = 0; lane < warp_size; ++lane) {
+      auto& own = quarters[lane / 4 % 4];
+      for (u32 i = 0; i < 8; ++i) {
+        const u32 role = i / 4;
+        const bool across = (role == role_a ? form.by_columns : form.b_by_rows) != 0;
+        own[role][across ? (i % 4 + lane / 16 * 4) * 4 + lane % 4 : own_row(lane) * 4 + i % 4] =
+            read(half, 0, lane, i);
+        own[role_c][sum_index(c, lane, i)] = read(c, 4, lane, i);
+      }
+    }
+    for (auto& [a, b, sums] : quarters)
+      accumulate_products({8, 8, 4}, product_kind::plain, a.data(), b.data(), sums.data());
+    for (u32 lane = 0; lane < warp_size; ++lane) {
+      for (u32 i = 0, bit = 0; i < 8; ++i, bit += d.bits) {
+        u64& cell = warp.at(bit / 32, lane);
+        const double sum = quarters[lane / 4 % 4][role_c][sum_index(d, lane, i)];
+        cell = (bit % 32 == 0 ? 0 : cell) | d.encode(sum, false) << bit % 32;
+      }
+    }
   });
 }
 
@@ -121,24 +162,45 @@ matrix_form take_matrix_form(instruction_reader& in) {
 /// Refuses a type that does not fill whole tiles of the shape.
 fragment checked_fragment(instruction_reader& in, matrix_form form, matrix_role role) {
   const fragment found = form[role];
-  if (found.columns % (4 * found.run) != 0 || (role >= role_c && !found.element.accumulates()))
-    in.unsupported();
+  const bool fits = role < role_c ? found.element.multiplies() : found.element.accumulates();
+  if (!fits || found.columns % (4 * found.run) != 0) in.unsupported();
   return found;
+}
+
+void lower_quarter_products(builder& out, instruction_reader& in, matrix_form form) {
+  const auto sum_registers = [&](matrix_role role) {
+    const matrix_element& element = matrix_elements[form.elements[role]];
+    if (element.name != "f16" && element.name != "f32") in.unsupported();
+    return element.bits / 4;
+  };
+  if (form.elements[role_a] != form.elements[role_b]) in.unsupported();
+  const auto operands = in.operands(4);
+  stager rows{out};
+  rows.stage(operands[1], 2, width::narrow);
+  rows.stage(operands[2], 2, width::narrow);
+  rows.stage(operands[3], sum_registers(role_c), width::narrow);
+  out.emit(multiply_quarters, {}, {}).immediate = std::bit_cast<u64>(form);
+  rows.unstage(operands[0], sum_registers(role_d), width::narrow);
 }
 
 void lower_matrix_product(builder& out, instruction_reader& in) {
   matrix_form form = take_matrix_form(in);
-  if (form.wmma != 0) {
-    // The loads have dealt with the layouts.
-    if (in.take_any({"row", "col"}).empty() || in.take_any({"row", "col"}).empty())
-      in.unsupported();
-  } else if (in.take_first() != "row" || in.take_first() != "col") {
-    in.unsupported();
-  }
   form.finite = in.take("satfinite");
   form.exclusive_or = in.take("popc") && in.take_any({"and", "xor"}) == "xor";
   form.rounding = static_cast<u8>(std::ranges::find(matrix_roundings, in.take_rounding()) -
                                   matrix_roundings.begin());
+  const auto take_layout = [&] {
+    const std::string_view layout = in.take_first();
+    if (layout != "row" && layout != "col") in.unsupported();
+    return layout;
+  };
+  const bool a_across = take_layout() == "col";
+  const bool b_across = take_layout() == "row";
+  // wmma's loads have dealt with the layouts.
+  if (form.wmma == 0) {
+    form.by_columns = a_across;
+    form.b_by_rows = b_across;
+  }
   form.elements[role_c] = take_matrix_element(in);
   // wmma leaves out the types of A and B if they are f16, which is the first in the table.
   if (form.wmma == 0 || in.modifiers_left() != 1) {
@@ -146,6 +208,10 @@ void lower_matrix_product(builder& out, instruction_reader& in) {
     form.elements[role_a] = take_matrix_element(in);
   }
   form.elements[role_d] = take_matrix_element(in);
+  if (form.wmma == 0 && matrix_shapes[form.shape].name == "m8n8k4" &&
+      form[role_a].element.name == "f16")
+    return lower_quarter_products(out, in, form);
+  if (form.by_columns != 0 || form.b_by_rows != 0) in.unsupported();
   const fragment d = checked_fragment(in, form, role_d);
   for (const matrix_role role : {role_a, role_b, role_c}) {
     const bool integral = form[role].element.is_integer();

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "emulator/engine/instructions/lowering.hpp"
+#include "emulator/engine/instructions/accesses.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -91,6 +91,19 @@ void lower_mbarrier(builder& out, instruction_reader& in) {
 }
 
 }  // namespace
+
+bool take_async_completion(instruction_reader& in) {
+  if (!in.take("mbarrier::complete_tx::bytes")) return false;
+  if (!in.take("async")) in.unsupported();
+  return true;
+}
+
+void emit_bytes_complete(builder& out, const address_operand& barrier, u32 bytes) {
+  operation& op =
+      out.emit(step_mbarrier, {}, {out.value_of(barrier), out.constant(bytes, width::narrow)});
+  op.space = barrier.space;
+  op.immediate = static_cast<u8>(mbarrier_step::complete_tx);
+}
 
 mbarrier::mbarrier(block& state, memory_space space, u64 address, u32 lane)
     : state_{state},

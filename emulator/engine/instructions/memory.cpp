@@ -24,6 +24,7 @@ struct transfer {
   u32 bytes;
   ordering order;
   address_operand address;
+  std::optional<address_operand> barrier;  ///< Of st.async.
   const ptx::operand* whole;
   std::span<const ptx::operand> values;
 
@@ -36,8 +37,10 @@ struct transfer {
     const u32 count = is_128 ? 2 : take_vector_size(in);
     const memory_space space = take_space(in);
     const std::size_t hints = take_cache_hints(in);
+    const bool signals = kind == access_kind::write && take_async_completion(in);
     in.require_all_taken();
-    const auto operands = in.operands(2 + hints);
+    const auto operands = in.operands((signals ? 3 : 2) + hints);
+    if (signals) barrier = out.address(operands.back(), space);
     const std::size_t value_index = kind == access_kind::read ? 0 : 1;
     address = out.address(operands[1 - value_index], space);
     whole = &operands[value_index];
@@ -103,6 +106,7 @@ void lower_store(builder& out, instruction_reader& in) {
   if (store.is_atomic_128())
     return emit_atomic_128(out, store.address, nullptr, store.whole, nullptr);
   store.for_each_piece([&](const transfer& piece) { emit_store(out, piece); });
+  if (store.barrier) emit_bytes_complete(out, *store.barrier, store.count() * store.bytes);
 }
 
 u64 window_of(instruction_reader& in) {

@@ -152,7 +152,10 @@ void lower_video(builder& out, instruction_reader& in) {
   form.signed_a = take_video_sign(in);
   form.signed_d = !compares && take_video_sign(in);
   form.saturate = in.take("sat");
-  if (name.starts_with("sh")) form.wrap = in.take_any({"wrap", "clamp"}) == "wrap";
+  if (name.starts_with("sh")) {
+    if (form.signed_b != 0) in.unsupported();
+    form.wrap = in.take_any({"wrap", "clamp"}) == "wrap";
+  }
   if (form.first == video_op::mad) {
     form.signed_d = form.signed_a != 0 || form.signed_b != 0;
     form.plus_one = in.take("po");

@@ -107,9 +107,9 @@ void lower_warpgroup_product(builder& out, instruction_reader& in) {
   const matrix_element& a = matrix_elements[form.a];
   const matrix_element& b = matrix_elements[form.b];
   const matrix_element& d = matrix_elements[form.d];
-  if (a.bits < 8 || a.bits != b.bits || a.bits > 32 || !d.accumulates() || d.bits > 32 ||
-      a.is_integer() != d.is_integer() || b.is_integer() != d.is_integer() ||
-      (form.finite != 0 && !d.is_integer()))
+  if (!a.multiplies() || !b.multiplies() || a.bits < 8 || a.bits != b.bits || a.bits > 32 ||
+      !d.accumulates() || d.bits > 32 || a.is_integer() != d.is_integer() ||
+      b.is_integer() != d.is_integer() || (form.finite != 0 && !d.is_integer()))
     in.unsupported();
   form.n = take_warpgroup_shape(in, form.k());
   form.a_in_registers = out.elements_of(in.operands(4, 8)[1]).size() > 1;

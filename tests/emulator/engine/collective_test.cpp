@@ -74,6 +74,11 @@ TEST(mbarrier, a_phase_ends_with_its_last_arrival_and_byte) {
       {"mbarrier.arrive.expect_tx.shared.b64 _, [m], 16;", 0},
       {"mbarrier.arrive.expect_tx.shared.b64 _, [m], 16; mbarrier.complete_tx.shared.b64 [m], 16;",
        1},
+      {".shared .b32 x; mbarrier.arrive.expect_tx.shared.b64 _, [m], 8;"
+       "st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [x], 1, [m];"
+       "red.async.relaxed.cluster.shared::cluster.mbarrier::complete_tx::bytes.add.u32 [x], 1, "
+       "[m];",
+       1},
       // The next phase needs one arrival, so it ends too, and the parity is back where it began.
       {"mbarrier.arrive_drop.shared.b64 _, [m]; mbarrier.arrive.shared.b64 _, [m];", 0},
       {"cp.async.mbarrier.arrive.shared.b64 [m];", 0},
@@ -284,6 +289,40 @@ TEST(matrices, products_follow_the_layouts_of_the_isa) {
       {"m16n8k32", 16, 32, "s4", 4, "s32", 32, nibble_row, nibble, nibble},
   };
   for (const product_case& next : cases) check_product(next);
+}
+
+TEST(matrices, m8n8k4_on_halves_is_four_products) {
+  const auto a = [](u32 quarter, u32 row, u32 k) { return quarter + row * (k + 1); };
+  const auto b = [](u32 quarter, u32 k, u32 column) { return (quarter + k * column) % 5; };
+  const auto c = [](u32 row, u32 column) { return 8 * row + column; };
+  for (const bool usual : {true, false}) {
+    std::vector<u64> cells(std::size_t{64} * 32);
+    for (u32 t = 0; t < 64; ++t) {
+      const auto put = [&](u32 i, u32 value) {
+        cells[t * 32 + i / 2] |= encode_small(value, small_float::f16) << i % 2 * 16;
+      };
+      const u32 high = t % 32 < 16 ? 0 : 4;
+      const u32 q = t / 4 % 4;
+      for (u32 i = 0; i < 4; ++i) {
+        put(i, usual ? a(q, t % 4 + high, i) : a(q, i + high, t % 4));
+        put(4 + i, usual ? b(q, i, t % 4 + high) : b(q, t % 4, i + high));
+      }
+      for (u32 i = 0; i < 8; ++i) put(8 + i, c(t % 4 + high, i));
+    }
+    run_on_registers(cells, 32,
+                     std::string{"mma.sync.aligned.m8n8k4."} + (usual ? "row.col" : "col.row") +
+                         ".f32.f16.f16.f16 {%x8, %x9, %x10, %x11, %x12, %x13, %x14, %x15},"
+                         "{%x0, %x1}, {%x2, %x3}, {%x4, %x5, %x6, %x7};");
+    for (u32 t = 0; t < 64; ++t) {
+      for (u32 i = 0; i < 8; ++i) {
+        const u32 row = (t & 1) + (i & 2) + (t % 32 < 16 ? 0 : 4);
+        const u32 column = (i & 4) + (t & 2) + (i & 1);
+        u32 sum = c(row, column);
+        for (u32 k = 0; k < 4; ++k) sum += a(t / 4 % 4, row, k) * b(t / 4 % 4, k, column);
+        ASSERT_EQ(cells[t * 32 + 8 + i], to_cell(static_cast<float>(sum))) << t << " " << i;
+      }
+    }
+  }
 }
 
 TEST(matrices, a_warpgroup_product_reads_swizzled_tiles) {
