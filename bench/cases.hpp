@@ -19,6 +19,7 @@ figures fan_out_requests(rig& on);
 figures priority_latency(rig& on);
 figures scale(rig& on);
 figures parse(rig& on);
+figures nested_tree(rig& on);
 figures replay(rig& on);
 figures repeat(rig& on);
 figures merge(rig& on);

@@ -16,8 +16,10 @@ using json = nlohmann::ordered_json;
 
 json run(rig& on, const std::string& name, figures (*measure)(rig&)) {
   on.charge(true);
-  json report{{"case", name}, {"timing", on.kind()}, {"device", on.device.properties().name}};
-  for (const auto& [key, value] : measure(on)) report[key] = value;
+  on.measured = on.device;
+  const figures found = measure(on);
+  json report{{"case", name}, {"timing", on.kind()}, {"device", on.measured.properties().name}};
+  for (const auto& [key, value] : found) report[key] = value;
   return report;
 }
 
@@ -40,6 +42,7 @@ int main(int argc, char** argv) try {
                                                                      {"priority", priority_latency},
                                                                      {"scale", scale},
                                                                      {"parse", parse},
+                                                                     {"nested", nested_tree},
                                                                      {"replay", replay},
                                                                      {"repeat", repeat},
                                                                      {"merge", merge},

@@ -75,8 +75,16 @@ rig::rig(double effort)
 }
 
 std::string_view rig::kind() const noexcept {
-  if (is_paced()) return "simulated";
-  return device.is_emulated() ? "emulated" : "gpu";
+  if (measured.is_emulated()) return "emulated";
+  return is_paced() ? "simulated" : "gpu";
+}
+
+device rig::device_that_runs_kernels() {
+  if (!is_paced()) return device;
+  setenv("GANTRY_DRIVER", "emulator", 1);
+  measured = {};
+  setenv("GANTRY_DRIVER", device.properties().driver.c_str(), 1);
+  return measured;
 }
 
 void rig::charge(bool costs) const noexcept {

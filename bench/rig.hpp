@@ -42,8 +42,10 @@ class rig {
   /// Takes the paced driver, unless GANTRY_DRIVER names another. `effort` scales every count.
   explicit rig(double effort);
 
-  /// "simulated", "emulated" or "gpu"
+  /// "simulated", "emulated" or "gpu", for the device that is `measured`.
   [[nodiscard]] std::string_view kind() const noexcept;
+  /// The emulator in place of the paced driver, which runs no kernels. It is `measured` from now.
+  gantry::device device_that_runs_kernels();
   [[nodiscard]] bool is_paced() const noexcept { return set_costs_ != nullptr; }
   /// Turns the paced driver's costs off, or back on.
   void charge(bool costs) const noexcept;
@@ -57,6 +59,7 @@ class rig {
   void launch_bare(CUstream stream, float* to) const;
 
   const gantry::device device;
+  gantry::device measured = device;
   const program code;
   const kernel<void(float, const float*, float*, unsigned)> saxpy{code, "saxpy"};
   const std::array<std::remove_const_t<decltype(saxpy)>, 3> kernels{

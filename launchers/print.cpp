@@ -1,15 +1,9 @@
 #include <gantry/print.hpp>
 
-#include <ostream>
-
 #include "runtime/resources/kernel_state.hpp"
 #include "runtime/resources/spelling.hpp"
 
 namespace gantry {
-
-std::string to_string(const extent& size) {
-  return detail::spell(size);
-}
 
 std::string to_string(const shape& geometry) {
   return detail::spell(geometry);
@@ -27,26 +21,6 @@ std::string to_string(const nested& form) {
   return fmt::format("{}, nested with max_depth {}, sync_depth {}, max_pending {}",
                      to_string(form.geometry), form.limits.max_depth, form.limits.sync_depth,
                      form.limits.max_pending);
-}
-
-std::ostream& operator<<(std::ostream& out, const extent& size) {
-  return out << to_string(size);
-}
-
-std::ostream& operator<<(std::ostream& out, const shape& geometry) {
-  return out << to_string(geometry);
-}
-
-std::ostream& operator<<(std::ostream& out, const cooperative& form) {
-  return out << to_string(form);
-}
-
-std::ostream& operator<<(std::ostream& out, const cluster& form) {
-  return out << to_string(form);
-}
-
-std::ostream& operator<<(std::ostream& out, const nested& form) {
-  return out << to_string(form);
 }
 
 std::string detail::spell_launch(const launch_request& launch, const std::string& form) {

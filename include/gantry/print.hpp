@@ -13,22 +13,25 @@
 // Text for people. Its wording may change.
 namespace gantry {
 
-/// "32 x 8"
-[[nodiscard]] std::string to_string(const extent& size);
+namespace detail {
+std::string spell(const extent& size);
+std::string spell_launch(const launch_request& launch, const std::string& form);
+}  // namespace detail
+
+/// "32 x 8". A template, since too much converts to an extent.
+[[nodiscard]] std::string to_string(const std::same_as<extent> auto& size) {
+  return detail::spell(size);
+}
 /// "grid 4, block 32 x 8, 1024 shared bytes"
 [[nodiscard]] std::string to_string(const shape& geometry);
 [[nodiscard]] std::string to_string(const cooperative& form);
 [[nodiscard]] std::string to_string(const cluster& form);
 [[nodiscard]] std::string to_string(const nested& form);
 
-std::ostream& operator<<(std::ostream& out, const extent& size);
-std::ostream& operator<<(std::ostream& out, const shape& geometry);
-std::ostream& operator<<(std::ostream& out, const cooperative& form);
-std::ostream& operator<<(std::ostream& out, const cluster& form);
-std::ostream& operator<<(std::ostream& out, const nested& form);
-
-namespace detail {
-std::string spell_launch(const launch_request& launch, const std::string& form);
+template <class Char, class Traits, class T>
+  requires detail::launch_form<T> || std::same_as<T, extent>
+std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out, const T& form) {
+  return out << to_string(form).c_str();
 }
 
 /// What job::launch would launch: "saxpy[grid 4, block 256](a = 2, x = 0x7f00, n = 1000)".

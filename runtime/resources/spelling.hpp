@@ -5,8 +5,7 @@
 #include <string>
 #include <utility>
 
-#include <gantry/detail/arguments.hpp>
-#include <gantry/shape.hpp>
+#include <gantry/print.hpp>
 
 // Shapes and arguments as text, for messages and logs.
 namespace gantry::detail {
@@ -22,8 +21,6 @@ constexpr extent widen(const std::array<unsigned, 3>& size) noexcept {
 
 /// "32 x 8 x 1"
 std::string spell_in_full(const extent& size);
-/// "32 x 8"
-std::string spell(const extent& size);
 std::string spell(const shape& geometry);
 
 /// "saxpy[`form`](a = 2, n = 1000)". Pointers with a place in `bindings` have no address yet.
