@@ -23,3 +23,5 @@ find_package(PNG REQUIRED)
 gantry_add_example(mandelbrot gantry::gantry PNG::PNG)
 gantry_add_example(quicksort gantry::gantry)
 gantry_compile_kernels(example-quicksort quicksort.cu FLAGS -rdc=true)
+
+add_subdirectory(gpt2)

@@ -31,6 +31,7 @@ add_subdirectory(interop)
 add_subdirectory(docs)
 if(GANTRY_BUILD_TOOLS)
   add_subdirectory(cli)
+  add_subdirectory(examples)
 endif()
 
 # What CI builds with the sanitizers.

@@ -1,0 +1,24 @@
+find_path(GANTRY_PCRE2_INCLUDE pcre2.h REQUIRED)
+find_library(GANTRY_PCRE2_LIBRARY pcre2-8 REQUIRED)
+
+# The time goes to the kernels, so more optimising would only slow the build.
+add_compile_options(-O1)
+
+add_library(gpt2_model STATIC completion.cpp decoder.cpp mapped_file.cpp model.cpp model_files.cpp
+  text_stream.cpp tokenizer.cpp)
+target_include_directories(gpt2_model SYSTEM PRIVATE ${GANTRY_PCRE2_INCLUDE})
+target_link_libraries(gpt2_model PUBLIC gantry::gantry
+  PRIVATE nlohmann_json::nlohmann_json ${GANTRY_PCRE2_LIBRARY})
+gantry_compile_kernels(gpt2_model kernels.cu NAME gpt2)
+
+add_library(gpt2_http STATIC metrics.cpp openai.cpp server.cpp)
+target_link_libraries(gpt2_http PUBLIC gpt2_model PRIVATE gantry::asio nlohmann_json::nlohmann_json)
+# At -O1, GCC 12 follows a null pointer that Asio's cancellation handler never has.
+set_source_files_properties(server.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
+
+add_executable(gpt2 generate_main.cpp)
+target_link_libraries(gpt2 PRIVATE gpt2_model)
+
+add_executable(gpt2-server server_main.cpp)
+target_link_libraries(gpt2-server PRIVATE gpt2_http)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "examples/gpt2/model.hpp"
+
+namespace gpt2 {
+
+struct server_options {
+  std::string address = "127.0.0.1";
+  std::uint16_t port = 8080;  ///< Zero takes a free one.
+  /// For a completion, from its arrival.
+  std::chrono::milliseconds deadline{120'000};
+  /// For a client to begin a request, to send it, and to take each part of the answer.
+  std::chrono::milliseconds client_timeout{30'000};
+  std::size_t max_body_bytes = 64 << 10;
+  /// Further clients wait in the system's backlog.
+  std::size_t max_connections = 1000;
+};
+
+/// An HTTP server on one thread. Each completion is a job, so the executor's `max_jobs` bounds
+/// those that run, and its `max_waiting_jobs` those that wait.
+class server {
+ public:
+  /// Listens at once, or throws.
+  server(const model& source, gantry::executor& gpu, const server_options& options);
+  ~server();
+
+  [[nodiscard]] std::uint16_t port() const;
+
+  /// Serves until SIGTERM or SIGINT, and then until the requests that have begun are answered.
+  void run();
+
+ private:
+  struct state;
+  class connection;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace gpt2
