@@ -7,8 +7,6 @@
 namespace gantry::emulator {
 namespace {
 
-using enum linearity;
-
 template <class U>
 U low_bits(u32 count) {
   return count >= bits_in<U> ? ~U{0} : (U{1} << count) - 1;
@@ -43,7 +41,7 @@ u32 significant_bits(T a) {
 }
 
 template <class T>
-void add_typed(instruction_table& t) {
+void add_field_forms(instruction_table& t) {
   const std::string_view type = type_name<T>();
   t.add("bfe", type,
         scalar([](T a, u32 position, u32 length) { return extract_field(a, position, length); }));
@@ -59,9 +57,10 @@ void add_bitwise(instruction_table& t, std::string_view type, std::string_view w
   t.add("and", with_narrower, vector([](U a, U b) { return a & b; }));
   t.add("or", with_narrower, vector([](U a, U b) { return a | b; }));
   t.add("xor", with_narrower, vector([](U a, U b) { return a ^ b; }));
-  t.add("not", with_narrower, vector([](U a) { return ~a; }, always));
-  t.add("shl", with_narrower,
-        vector([](U a, u32 count) { return count < bits_in<U> ? a << count : 0; }, shift));
+  t.add("not", with_narrower, vector([](U a) { return ~a; }, linearity::always));
+  t.add(
+      "shl", with_narrower,
+      vector([](U a, u32 count) { return count < bits_in<U> ? a << count : 0; }, linearity::shift));
   t.add("cnot", type, scalar([](U a) { return U{a == 0}; }));
   t.add("popc", type, scalar([](U a) { return std::popcount(a); }));
   t.add("clz", type, scalar([](U a) { return std::countl_zero(a); }));
@@ -230,10 +229,10 @@ void lower_move(builder& out, instruction_reader& in) {
 void add_bit_instructions(instruction_table& t) {
   add_bitwise<u32>(t, "b32", "b16 b32");
   add_bitwise<u64>(t, "b64", "b64");
-  add_typed<u32>(t);
-  add_typed<s32>(t);
-  add_typed<u64>(t);
-  add_typed<s64>(t);
+  add_field_forms<u32>(t);
+  add_field_forms<s32>(t);
+  add_field_forms<u64>(t);
+  add_field_forms<s64>(t);
   t.add("cnot", "b16", scalar([](u16 a) { return a == 0; }));
   t.add("shr", "b16 u16", scalar([](u16 a, u32 count) { return shift_right(a, count); }));
   t.add("shr", "s16", scalar([](s16 a, u32 count) { return shift_right(a, count); }));
@@ -273,8 +272,9 @@ void add_bit_instructions(instruction_table& t) {
   t.add("xor", "pred", vector([](u32 a, u32 b) { return (a != 0) != (b != 0); }));
   t.add("not", "pred", vector([](u32 a) { return a == 0; }));
 
-  t.add("mov", "pred b16 u16 s16 b32 u32 s32 f32", vector([](u32 a) { return a; }, always));
-  t.add("mov", "b64 u64 s64 f64", vector([](u64 a) { return a; }, always));
+  t.add("mov", "pred b16 u16 s16 b32 u32 s32 f32",
+        vector([](u32 a) { return a; }, linearity::always));
+  t.add("mov", "b64 u64 s64 f64", vector([](u64 a) { return a; }, linearity::always));
   t.add("#part", "", vector([](u64 a, u32 at) { return u32(a >> at % 64); }));
   t.add("#pack", "b32",
         vector([](u32 a, u32 part, u32 kept, u32 at) { return a | (part & kept) << at % 32; }));

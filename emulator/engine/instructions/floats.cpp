@@ -47,7 +47,7 @@ void lower_extreme(builder& out, instruction_reader& in) {
 }
 
 template <class F>
-void add_typed(instruction_table& t) {
+void add_float_forms(instruction_table& t) {
   const std::string_view type = type_name<F>();
   t.add("add", type, vector([](F a, F b) { return a + b; }));
   t.add("sub", type, vector([](F a, F b) { return a - b; }));
@@ -77,8 +77,8 @@ void add_typed(instruction_table& t) {
 }  // namespace
 
 void add_float_instructions(instruction_table& t) {
-  add_typed<float>(t);
-  add_typed<double>(t);
+  add_float_forms<float>(t);
+  add_float_forms<double>(t);
   t.add("min.NaN", "f32",
         scalar([](float a, float b) { return std::isunordered(a, b) ? NAN : minimum(a, b); }));
   t.add("max.NaN", "f32",

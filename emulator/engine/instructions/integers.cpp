@@ -8,8 +8,6 @@
 namespace gantry::emulator {
 namespace {
 
-using enum linearity;
-
 template <class T>
 T high_half(T a, T b) {
   return static_cast<T>((twice<T>{a} * b) >> bits_in<T>);
@@ -34,18 +32,18 @@ s64 low_24(T a) {
 /// The forms whose low bits do not depend on the sign. Narrow types share the 32-bit ones.
 template <class U>
 void add_wrapping(instruction_table& t, std::string_view types) {
-  t.add("add", types, vector([](U a, U b) { return a + b; }, always));
-  t.add("sub", types, vector([](U a, U b) { return a - b; }, always));
-  t.add("neg", types, vector([](U a) { return -a; }, always));
-  t.add("mul.lo", types, vector([](U a, U b) { return a * b; }, product));
-  t.add("mad.lo", types, vector([](U a, U b, U c) { return a * b + c; }, product));
+  t.add("add", types, vector([](U a, U b) { return a + b; }, linearity::always));
+  t.add("sub", types, vector([](U a, U b) { return a - b; }, linearity::always));
+  t.add("neg", types, vector([](U a) { return -a; }, linearity::always));
+  t.add("mul.lo", types, vector([](U a, U b) { return a * b; }, linearity::product));
+  t.add("mad.lo", types, vector([](U a, U b, U c) { return a * b + c; }, linearity::product));
   t.add("#carry", types,
         scalar([](U a, U b, bool carry) { return (twice<U>{a} + b + carry) >> bits_in<U> != 0; }));
   t.add("#addc", types, scalar([](U a, U b, bool carry) -> U { return a + b + carry; }));
 }
 
 template <class T>
-void add_typed(instruction_table& t) {
+void add_integer_forms(instruction_table& t) {
   using U = cell<T>;
   const std::string_view type = type_name<T>();
   t.add("min", type, vector_if_common<T>([](T a, T b) { return a < b ? a : b; }));
@@ -69,9 +67,11 @@ void add_typed(instruction_table& t) {
   }
   if constexpr (sizeof(T) < 8) {
     using W = twice<T>;
-    t.add("mul.wide", type, vector_if_common<T>([](T a, T b) { return W{a} * b; }, widening));
+    t.add("mul.wide", type,
+          vector_if_common<T>([](T a, T b) { return W{a} * b; }, linearity::widening));
     t.add("mad.wide", type,
-          vector_if_common<T>([](T a, T b, cell<W> c) { return to_cell(W{a} * b) + c; }, widening));
+          vector_if_common<T>([](T a, T b, cell<W> c) { return to_cell(W{a} * b) + c; },
+                              linearity::widening));
   }
   if constexpr (sizeof(T) == 4) {
     t.add("mul24.lo", type, scalar([](T a, T b) { return U(low_24(a) * low_24(b)); }));
@@ -151,12 +151,12 @@ void lower_carrying(builder& out, instruction_reader& in) {
 void add_integer_instructions(instruction_table& t) {
   add_wrapping<u32>(t, "u16 s16 u32 s32");
   add_wrapping<u64>(t, "u64 s64");
-  add_typed<u16>(t);
-  add_typed<s16>(t);
-  add_typed<u32>(t);
-  add_typed<s32>(t);
-  add_typed<u64>(t);
-  add_typed<s64>(t);
+  add_integer_forms<u16>(t);
+  add_integer_forms<s16>(t);
+  add_integer_forms<u32>(t);
+  add_integer_forms<s32>(t);
+  add_integer_forms<u64>(t);
+  add_integer_forms<s64>(t);
   t.add("add.sat", "s32", scalar([](s32 a, s32 b) { return saturate(s64{a} + b); }));
   t.add("sub.sat", "s32", scalar([](s32 a, s32 b) { return saturate(s64{a} - b); }));
   t.add("mad.hi.sat", "s32",

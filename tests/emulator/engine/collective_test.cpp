@@ -85,11 +85,13 @@ TEST(mbarrier, a_phase_ends_with_its_last_arrival_and_byte) {
       {"cp.async.mbarrier.arrive.noinc.shared.b64 [m];", 1},
   };
   for (const auto& [step, expected] : steps)
-    EXPECT_EQ(evaluate(start + step.data() + test + "selp.u32 %r0, 1, 0, %p0;"), expected) << step;
+    EXPECT_EQ(evaluate((start + step.data()).append(test).append("selp.u32 %r0, 1, 0, %p0;")),
+              expected)
+        << step;
   EXPECT_EQ(evaluate(start + "mbarrier.pending_count.b64 %r0, %d1;"), 2U);
   for (const char* misuse :
        {"mbarrier.arrive.shared.b64 _, [m], 2;", "mbarrier.inval.shared.b64 [m];"})
-    EXPECT_THROW(evaluate(start + misuse + test), std::runtime_error) << misuse;
+    EXPECT_THROW(evaluate((start + misuse).append(test)), std::runtime_error) << misuse;
 }
 
 TEST(mbarrier, copies_arrive_when_it_is_tested) {
@@ -101,7 +103,9 @@ TEST(mbarrier, copies_arrive_when_it_is_tested) {
         "cp.async.bulk.shared::cta.global.mbarrier::complete_tx::bytes [s], [g], 16, [m];"
         "mbarrier.arrive.expect_tx.shared.b64 _, [m], 16;"}) {
     EXPECT_EQ(evaluate(start + copy + "ld.shared.u32 %r0, [s+4];", copy_variables), 9U);
-    EXPECT_EQ(evaluate(start + copy + test + "ld.shared.u32 %r0, [s+4];", copy_variables), 2U);
+    EXPECT_EQ(
+        evaluate((start + copy).append(test).append("ld.shared.u32 %r0, [s+4];"), copy_variables),
+        2U);
   }
   const std::string store =
       start +
