@@ -48,7 +48,7 @@ int generate(const gantry::device& device, const std::string& folder, const std:
     if (plain->running.tokens() != graph.running.tokens())
       throw std::runtime_error{"plain launches and the graph gave different tokens"};
   }
-  std::cout << std::endl;
+  std::cout << "\n" << std::flush;
 
   const gantry::executor_stats stats = gpu.stats();
   std::cerr << std::fixed << std::setprecision(2) << "\n"

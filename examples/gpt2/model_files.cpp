@@ -109,7 +109,8 @@ std::vector<std::string> read_vocabulary(const path& file, unsigned size) {
     if (spelling.empty()) throw bad_model{file, "a token is empty"};
     if (!id.is_number_unsigned() || id >= size || !spellings[id.get<token>()].empty()) {
       throw bad_model{file, excerpt(spelling) + " has the id " + shown(id) +
-                                ", which is taken or is not below " + to_string(size)};
+                                ", which is taken or is not a whole number below " +
+                                to_string(size)};
     }
     spellings[id.get<token>()] = spelling;
   }

@@ -279,7 +279,7 @@ class server::connection : public std::enable_shared_from_this<connection> {
 
   void close() {
     error_code ignored;
-    socket_.close(ignored);
+    socket_.close(ignored);  // NOLINT(bugprone-unused-return-value): it is closed either way.
   }
 
   static constexpr const char* json_type = "application/json";

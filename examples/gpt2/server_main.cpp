@@ -35,7 +35,8 @@ int main(int argc, char** argv) try {
   const bool is_v6 = serving.address.find(':') != std::string::npos;
   std::cout << "Serving " << model.name << " from " << device.properties().name << " at http://"
             << (is_v6 ? "[" + serving.address + "]" : serving.address) << ":" << server.port()
-            << std::endl;
+            << "\n"
+            << std::flush;
   server.run();
   if (const gantry::health_report health = gpu.health(); !health)
     throw std::runtime_error{health.reason};

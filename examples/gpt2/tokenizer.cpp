@@ -84,9 +84,10 @@ void tokenizer::read_merges(const std::filesystem::path& file,
   std::string_view rest = text.bytes();
   if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
   for (unsigned number = 1; !rest.empty(); ++number) {
-    std::string_view line = rest.substr(0, rest.find('\n'));
+    std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    if (rest.substr(line.size()).starts_with("\r\n")) rest.remove_prefix(1);
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
+    line = line.substr(0, line.find_last_not_of(" \t") + 1);
     if (line.empty() || (number == 1 && line.starts_with("#version"))) continue;
     const auto id_of = [&](std::string_view spelling) {
       if (const auto found = ids.find(spelling); found != ids.end()) return found->second;

@@ -145,7 +145,7 @@ TEST_F(Gpt2, EndOfTextStopsACompletionAndIsNotShown) {
 }
 
 TEST_F(Gpt2, MergesByRankAndLeftmostFirst) {
-  std::ofstream{folder / "merges.txt"} << "\xef\xbb\xbf#version: 0.2\r\na a\r\naa aa\r\nh e\r\n"
+  std::ofstream{folder / "merges.txt"} << "\xef\xbb\xbf#version: 0.2\ra a\r\naa aa\r\nh e\r\n"
                                           "Ġ t\r\nĠt he\r\nÃ ©\r\n\r\n";
   const gpt2::tokenizer words{folder, gpt2::read_config(folder / "config.json")};
   EXPECT_EQ(words.encode("aaaaaaa the  thé<|endoftext|>"),
@@ -290,7 +290,8 @@ TEST_F(Gpt2, ThePublishedModelAgreesWithTransformers) {
     const generated got = generate(model, gpu, {.prompt = each.at("tokens"), .max_tokens = 32});
     EXPECT_EQ(got.tokens, each.at("new_tokens").get<token_list>());
     EXPECT_EQ(got.text, each.at("new_text").get<std::string>());
-    std::cout << "Prompt " << i + 1 << ": compared " << got.tokens.size() << " tokens" << std::endl;
+    std::cout << "Prompt " << i + 1 << ": compared " << got.tokens.size() << " tokens" << "\n"
+              << std::flush;
   }
 }
 
