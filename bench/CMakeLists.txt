@@ -12,7 +12,7 @@ add_executable(gantry-bench
   main.cpp allocations.cpp rig.cpp launch_cases.cpp request_cases.cpp scale_case.cpp graph_cases.cpp)
 target_link_libraries(gantry-bench PRIVATE
   gantry::asio gantry_cuda_headers CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_sources(gantry-bench PRIVATE nested_case.cpp parse_case.cpp)
+target_sources(gantry-bench PRIVATE nested_case.cpp parse_case.cpp telemetry_case.cpp)
 target_compile_definitions(gantry-bench PRIVATE GANTRY_PTXAS="${GANTRY_CUDA_BIN}/ptxas")
 gantry_compile_kernels(gantry-bench bench.cu)
 add_dependencies(gantry-bench gantry_paced)
@@ -24,7 +24,8 @@ if(GANTRY_BUILD_TESTS)
   # Only that each case runs and prints its keys: speed is never a test.
   foreach(case_and_key submit:allocations launch-rate:ratio round-trip:ratio idle:cpu_share
                        fan-out:ratio priority:ratio scale:bytes_per_job replay:ratio repeat:ratio
-                       nested:nodes merge:ratio merge-miss:ratio parse:tenfold_ratio_per_byte)
+                       nested:nodes merge:ratio merge-miss:ratio parse:tenfold_ratio_per_byte
+                       telemetry:ratio)
     string(REPLACE ":" ";" pair ${case_and_key})
     list(GET pair 0 case)
     list(GET pair 1 key)

@@ -46,7 +46,8 @@ int main(int argc, char** argv) try {
                                                                      {"replay", replay},
                                                                      {"repeat", repeat},
                                                                      {"merge", merge},
-                                                                     {"merge-miss", merge_miss}};
+                                                                     {"merge-miss", merge_miss},
+                                                                     {"telemetry", telemetry}};
 
   CLI::App app{"Gantry's benchmarks. They run on the paced driver unless GANTRY_DRIVER is set."};
   std::string wanted;

@@ -5,7 +5,15 @@ add_library(gantry STATIC
   driver/failure.cpp
   driver/loader.cpp
   driver/process.cpp
+  telemetry/formats.cpp
+  telemetry/instruments.cpp
+  telemetry/kernel_table.cpp
   telemetry/log.cpp
+  telemetry/log_queue.cpp
+  telemetry/nvtx.cpp
+  telemetry/text.cpp
+  telemetry/trace.cpp
+  telemetry/trace_json.cpp
   resources/device.cpp
   resources/device_runtime.cpp
   resources/device_state.cpp
@@ -38,9 +46,11 @@ add_library(gantry STATIC
   scheduler/join.cpp
   scheduler/lane.cpp
   scheduler/merger.cpp
+  scheduler/probe.cpp
   scheduler/recorder.cpp
   scheduler/scheduler.cpp
   scheduler/serving.cpp
+  scheduler/stalls.cpp
   scheduler/submission.cpp
   scheduler/submit.cpp
   scheduler/timeline.cpp

@@ -226,6 +226,10 @@ const std::map<std::string_view, void*>& entry_points() {
               return CUDA_SUCCESS;
             }),
       ENTRY(EventQuery, 2000, [](CUevent event) { return query(event); }),
+      ENTRY(EventElapsedTime, 2000,
+            [](float* milliseconds, CUevent start, CUevent end) {
+              return give(milliseconds, static_cast<double>(end->at - start->at) / 1e6);
+            }),
       ENTRY(GraphCreate, 10000, [](CUgraph* out, unsigned) { return give(out, new CUgraph_st); }),
       ENTRY(GraphDestroy, 10000, destroy),
       ENTRY(GraphAddKernelNode, 12000, add_node),

@@ -10,6 +10,7 @@
 #include <gantry/future.hpp>
 #include <gantry/job.hpp>
 #include <gantry/options.hpp>
+#include <gantry/stalls.hpp>
 #include <gantry/stats.hpp>
 
 namespace gantry {
@@ -68,6 +69,11 @@ class executor {
   [[nodiscard]] health_report health() const;
 
   [[nodiscard]] executor_stats stats() const noexcept;
+  /// The same, with each kernel's statistics.
+  [[nodiscard]] stats_report report() const;
+
+  /// What each unfinished job is waiting for, for up to `most` jobs. It never waits for the device.
+  [[nodiscard]] stall_report stalls(std::size_t most = 256) const;
 
   /// The options in force, with the defaults worked out.
   [[nodiscard]] const executor_options& options() const noexcept;

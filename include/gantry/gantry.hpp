@@ -15,6 +15,7 @@
 #include <gantry/graph.hpp>
 #include <gantry/job.hpp>
 #include <gantry/kernel.hpp>
+#include <gantry/log.hpp>
 #include <gantry/nested.hpp>
 #include <gantry/nested_plan.hpp>
 #include <gantry/occupancy.hpp>
@@ -23,5 +24,6 @@
 #include <gantry/print.hpp>
 #include <gantry/program.hpp>
 #include <gantry/shape.hpp>
+#include <gantry/stalls.hpp>
 #include <gantry/stats.hpp>
 #include <gantry/when.hpp>

@@ -13,13 +13,22 @@ namespace gantry {
 /// Orders the issuing on the host, and picks the CUDA stream priority. No level starves.
 enum class priority : unsigned char { low, normal, high };
 
+/// What executor::report says of each kernel. Each level includes the one before it.
+enum class statistics : unsigned char {
+  off,
+  /// Counts, queue times, registers and occupancy.
+  launches,
+  /// Each operation is issued by itself, between two events that time it.
+  device_time,
+};
+
 struct job_options {
   gantry::priority priority = gantry::priority::normal;
   /// What is not issued by then fails with deadline_exceeded. Earlier deadlines go first.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
   /// A std::stop_token. A stop request acts as job::cancel.
   detail::option<std::stop_token> stop_token{};
-  /// A std::string, which appears in error messages.
+  /// A std::string, which appears in error messages, logs, traces and stall reports.
   detail::option<std::string> name{};
 };
 
@@ -53,6 +62,7 @@ struct executor_options {
   /// Pending device-side launches that the context's pool should hold at the least. Nested launches
   /// run side by side while their max_pending add up to no more. At most 1,000,000.
   std::size_t launch_pool = 2048;
+  gantry::statistics statistics = gantry::statistics::off;
   /// How long the destructor waits for unfinished work.
   std::chrono::milliseconds shutdown_timeout{10'000};
 };

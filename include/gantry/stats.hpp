@@ -1,6 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace gantry {
 
@@ -34,5 +38,37 @@ struct executor_stats {
   std::uint64_t cached_graphs = 0;
   std::uint64_t cached_bytes = 0;
 };
+
+/// The launches of all kernels of one name. Times are sums.
+struct kernel_stats {
+  std::string name;
+  /// Those in graphs too. A nested launch counts as one, of its root.
+  std::uint64_t launches = 0;
+  /// From the submission until the driver had it.
+  std::chrono::nanoseconds queue_time{};
+  /// With statistics::device_time, the launches that have ended, except those in graphs.
+  std::uint64_t timed_launches = 0;
+  std::chrono::nanoseconds device_time{};
+  /// For each thread.
+  unsigned registers = 0;
+  /// The share of a multiprocessor's warps that the latest launch's blocks can fill: 0 to 1.
+  std::optional<double> occupancy;
+};
+
+/// All of an executor's statistics.
+struct stats_report {
+  executor_stats totals;
+  /// By name. Empty unless executor_options::statistics is set. Past 1,024 names, further kernels
+  /// share an entry named "(others)".
+  std::vector<kernel_stats> kernels;
+  /// With statistics::device_time, a graph is timed as a whole.
+  std::uint64_t timed_graphs = 0;
+  std::chrono::nanoseconds graph_device_time{};
+};
+
+[[nodiscard]] std::string to_table(const stats_report& report);
+[[nodiscard]] std::string to_json(const stats_report& report);
+/// In Prometheus's text format 0.0.4. Every metric's name starts with "gantry_".
+[[nodiscard]] std::string to_prometheus(const stats_report& report);
 
 }  // namespace gantry

@@ -66,6 +66,7 @@
   X(event_destroy, EventDestroy, 4000)                                 \
   X(event_record, EventRecord, 2000)                                   \
   X(event_query, EventQuery, 2000)                                     \
+  X(event_elapsed_time, EventElapsedTime, 2000)                        \
   X(graph_create, GraphCreate, 10000)                                  \
   X(graph_destroy, GraphDestroy, 10000)                                \
   X(graph_add_kernel, GraphAddKernelNode, 12000)                       \

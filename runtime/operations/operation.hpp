@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -163,6 +164,8 @@ class operation {
   position at = 0;
   std::source_location site;
   body_type body;
+  /// On the steady clock. Only set if its executor keeps statistics.
+  std::chrono::steady_clock::duration submitted_at;
 
  private:
   template <class Body>

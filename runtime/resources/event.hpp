@@ -6,12 +6,15 @@
 
 namespace gantry::detail {
 
-/// An event with no timing, created when it is first recorded. The context must be current.
+/// An event, created when it is first recorded. The context must be current.
 class event {
  public:
-  explicit event(device_state& device) noexcept : device_{&device} {}
+  explicit event(device_state& device, CUevent_flags flags = CU_EVENT_DISABLE_TIMING) noexcept
+      : device_{&device}, flags_{flags} {}
   event(event&& other) noexcept
-      : device_{other.device_}, handle_{std::exchange(other.handle_, nullptr)} {}
+      : device_{other.device_},
+        flags_{other.flags_},
+        handle_{std::exchange(other.handle_, nullptr)} {}
   event& operator=(event&&) = delete;
   ~event() {
     if (!handle_) return;
@@ -21,9 +24,7 @@ class event {
   CUresult record(CUstream stream) noexcept {
     if (!handle_) {
       CUevent created = nullptr;
-      if (const CUresult result = device_->api.event_create(&created, CU_EVENT_DISABLE_TIMING)) {
-        return result;
-      }
+      if (const CUresult result = device_->api.event_create(&created, flags_)) return result;
       handle_ = created;
     }
     return device_->api.event_record(handle_, stream);
@@ -33,6 +34,7 @@ class event {
 
  private:
   device_state* device_;
+  CUevent_flags flags_;
   CUevent handle_ = nullptr;
 };
 

@@ -35,6 +35,7 @@ executor_options checked(executor_options options, const device_properties& devi
   require("launch_pool", options.launch_pool, 0, 1'000'000);
   require("max_jobs", options.max_jobs, 1);
   require("staging_bytes", options.staging_bytes, options.streams * 4096, std::size_t{16} << 30);
+  require("statistics", static_cast<std::size_t>(options.statistics), 0, 2);
   return options;
 }
 
@@ -52,6 +53,7 @@ executor::executor(const device& device, const executor_options& options) {
   const detail::device_scope scope{state};
   state_ = std::make_shared<detail::scheduler>(state, settings);
   state_->start_workers();
+  state_->telemetry.open(device.properties().name);
 }
 
 executor::~executor() {
@@ -64,6 +66,7 @@ executor::~executor() {
   }
   state_->release_workers();
   detail::flush_completions();
+  state_->telemetry.close();
 }
 
 job executor::make_job(const job_options& options, std::source_location site) {
@@ -96,6 +99,18 @@ health_report executor::health() const {
 
 executor_stats executor::stats() const noexcept {
   return state_->counts.read();
+}
+
+stats_report executor::report() const {
+  detail::require_parent_process();
+  stats_report all = state_->telemetry.kernels.read();
+  all.totals = stats();
+  return all;
+}
+
+stall_report executor::stalls(std::size_t most) const {
+  detail::require_parent_process();
+  return state_->stalls(most);
 }
 
 const executor_options& executor::options() const noexcept {

@@ -36,6 +36,7 @@ class job_state final : public timeline, public ticket, public waiter {
     return observed.next(first, std::min(last, submitted.load(std::memory_order_acquire)));
   }
 
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
   /// "job 'resize' (made at main.cpp:12)"
   [[nodiscard]] std::string label() const;
 
@@ -85,6 +86,9 @@ class job_state final : public timeline, public ticket, public waiter {
   boost::intrusive::list_member_hook<> while_active;
 
   issue_gate gate;
+  /// For a stall report: the kind of operation that a turn is spending long on, if any.
+  enum class lengthy : unsigned char { nothing, call, graph, pool_growth };
+  std::atomic<lengthy> busy_with{lengthy::nothing};
 
  private:
   struct on_stop {

@@ -8,13 +8,14 @@
 namespace gantry::detail {
 
 lane::lane(device_state& device, const executor_options& options,
-           std::span<std::byte> staging_memory, counters& counts)
+           std::span<std::byte> staging_memory, counters& counts, unsigned number)
     : staging{staging_memory},
       device_{device},
       graphs_{std::in_place, device, options.graph_cache_entries, options.graph_cache_bytes,
               counts} {
   slots_.reserve(options.window);
-  while (slots_.size() < options.window) slots_.push_back({{}, event{device}});
+  while (slots_.size() < options.window)
+    slots_.push_back({{}, event{device}, probe{device, number}});
 }
 
 lane::~lane() {
@@ -95,6 +96,8 @@ harvest lane::collect(bool quick_only) noexcept {
       found.ends_tree = true;
       found.verdict = verdict_on(*work.first, work.job->label());
     }
+    if (work.watched)
+      work.watched->finish(work, found.verdict ? batch_outcome::failed : batch_outcome::done);
     release(work, found);
   }
   return found;
@@ -103,7 +106,9 @@ harvest lane::collect(bool quick_only) noexcept {
 harvest lane::collect_lost() noexcept {
   harvest found;
   for (std::size_t i = popped_, end = pushed_; i != end; ++i) {
-    release(slots_[i % slots_.size()].work, found);
+    batch& work = slots_[i % slots_.size()].work;
+    if (work.watched) work.watched->finish(work, batch_outcome::lost);
+    release(work, found);
   }
   return found;
 }

@@ -12,6 +12,7 @@
 #include "runtime/operations/operation.hpp"
 #include "runtime/resources/event.hpp"
 #include "runtime/resources/staging_ring.hpp"
+#include "runtime/scheduler/probe.hpp"
 
 namespace gantry::detail {
 
@@ -37,6 +38,8 @@ struct batch {
   /// Null if the driver refused to record one. The stream itself is asked then.
   CUevent finished = nullptr;
   std::uint64_t staging_taken = 0;
+  /// Null while all telemetry is off.
+  probe* watched = nullptr;
 };
 
 /// The batches that left the device in one look.
@@ -60,7 +63,7 @@ struct harvest {
 class lane {
  public:
   lane(device_state& device, const executor_options& options, std::span<std::byte> staging_memory,
-       counters& counts);
+       counters& counts, unsigned number);
   ~lane();
 
   /// A stream's priority is fixed when it is created, so each level has its own, made on demand.
@@ -100,6 +103,7 @@ class lane {
 
   /// For the thread that has the turn.
   graph_cache& graphs() noexcept { return *graphs_; }
+  probe& next_probe() noexcept { return slots_[pushed_ % slots_.size()].watch; }
 
   staging_ring staging;
 
@@ -107,6 +111,7 @@ class lane {
   struct slot {
     batch work;
     event finished;
+    probe watch;
   };
 
   CUresult query(const batch& work) const noexcept;

@@ -22,6 +22,7 @@ scheduler::scheduler(device_state& on, const executor_options& settings)
       options{settings},
       piece_bytes{staging_ring::largest_piece(ring_bytes(settings))},
       pool{make_ref<memory_pool>(on, settings.max_device_memory)},
+      telemetry{settings, on.properties.ordinal},
       crew_{static_cast<unsigned>(settings.workers), static_cast<unsigned>(settings.workers) + 1},
       dispatcher_{static_cast<unsigned>(settings.streams), static_cast<unsigned>(settings.window)},
       admission_{settings.max_jobs},
@@ -29,8 +30,8 @@ scheduler::scheduler(device_state& on, const executor_options& settings)
   const std::span memory{static_cast<std::byte*>(address_of(staging_)), staging_.bytes};
   const std::size_t share = ring_bytes(options);
   for (std::size_t i = 0; i < options.streams; ++i) {
-    lane& added = *lanes_.emplace_back(
-        std::make_unique<lane>(device, options, memory.subspan(i * share, share), counts));
+    lane& added = *lanes_.emplace_back(std::make_unique<lane>(
+        device, options, memory.subspan(i * share, share), counts, static_cast<unsigned>(i)));
     CUstream stream = nullptr;
     device.check(added.open_stream(priority::normal, stream), "creating a stream");
   }

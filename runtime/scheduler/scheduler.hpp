@@ -8,6 +8,7 @@
 #include <vector>
 
 #include <gantry/options.hpp>
+#include <gantry/stalls.hpp>
 
 #include "runtime/resources/memory_pool.hpp"
 #include "runtime/scheduler/admission.hpp"
@@ -18,6 +19,7 @@
 #include "runtime/scheduler/pacing.hpp"
 #include "runtime/scheduler/spin.hpp"
 #include "runtime/scheduler/turn.hpp"
+#include "runtime/telemetry/instruments.hpp"
 
 namespace gantry::detail {
 
@@ -65,6 +67,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   void release_workers() noexcept;
   /// Null while it takes work.
   [[nodiscard]] failure_ptr refusal();
+  [[nodiscard]] stall_report stalls(std::size_t most);
 
   /// Before a worker runs a foreign call, which may take any time. There is one thread more than
   /// may do that at once, so one always minds the executor. False, with what to wait for, at that
@@ -79,6 +82,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   const ref<memory_pool> pool;
   pacing::poll_history polls;
   counters counts;
+  instruments telemetry;
 
  private:
   class section;

@@ -251,6 +251,9 @@ failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
   for (const std::string& suspect : suspects) {
     circumstances += (circumstances.empty() ? "after " : ", or ") + suspect;
   }
+  // Before any waiter hears of it, since that may well end the process.
+  telemetry.note_fault(fmt::format("device {} is lost to {}, {}", device.properties.ordinal,
+                                   describe(device.api, result), circumstances));
   return device.declare_lost(result, circumstances);
 }
 

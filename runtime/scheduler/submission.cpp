@@ -52,6 +52,10 @@ milestone submission::push_after(milestone other) {
   return push(operation::make(ops::after{&kept->value}, site_, {kept.get()}));
 }
 
+void submission::stamp(operation& op) noexcept {
+  op.submitted_at = std::chrono::steady_clock::now().time_since_epoch();
+}
+
 // A job that has failed queues nothing more, so its futures carry the true cause instead.
 void submission::refuse_if_running(const job_state& job, std::source_location site) {
   if (job.has_failure() || job.owner->is_refusing()) return;

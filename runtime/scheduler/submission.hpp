@@ -57,6 +57,8 @@ class submission {
       return goal;
     }
     op->at = at;
+    if (job.owner->options.statistics != statistics::off) [[unlikely]]
+      stamp(*op);
     job.submitted.store(at, std::memory_order_release);
     operation* node = op.release();
     if (job.queue.push(node)) job.owner->announce(job, node);
@@ -80,6 +82,7 @@ class submission {
   job_state& job;
 
  private:
+  static void stamp(operation& op) noexcept;
   static void refuse_if_running(const job_state& job, std::source_location site);
 
   std::source_location site_;

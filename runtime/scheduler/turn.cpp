@@ -26,6 +26,13 @@ bool reaches_outside(const operation& op) noexcept {
          std::holds_alternative<ops::replay>(op.body);
 }
 
+job_state::lengthy kind_of_lengthy(const operation& op) noexcept {
+  using enum job_state::lengthy;
+  if (std::holds_alternative<ops::tree>(op.body)) return pool_growth;
+  const auto* replay = std::get_if<ops::replay>(&op.body);
+  return replay && !replay->graph->has_calls ? graph : call;
+}
+
 void prefetch(const operation* op) noexcept {
   for (std::uintptr_t offset = 0; offset < 192; offset += 64) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(op) + offset),
@@ -46,11 +53,29 @@ void turn::issue(issuer_kind by) noexcept {
   issued.job = &job;
   if (const CUresult result = where.open_stream(job.level, issued.stream))
     return fail(*rest, result);
+  if (job.owner->telemetry.any_on()) [[unlikely]]
+    return issue_watched(by);
+  issue_batch(by);
+}
 
+void turn::issue_watched(issuer_kind by) noexcept {
+  probe& watch = where.next_probe();
+  issued.watched = &watch;
+  watch.begin(issued);
+  issue_batch(by);
+  watch.note(issued, failure ? failed_at : timeline::never);
+  if (failure && is_logged(log_level::debug)) {
+    log(log_level::debug, job.label() + " has failed: " +
+                              (failure->thrown ? "its function threw" : failure->message));
+  }
+}
+
+void turn::issue_batch(issuer_kind by) noexcept {
   const driver& api = job.owner->device.api;
   const bool is_plain = !job.deadline && !job.repeats;
   // Looked up once: the submitting thread keeps changing those cache lines.
   end_ = job.next_observed(rest->at, rest->at + allowance_ - 1);
+  if (issued.watched && issued.watched->is_timing()) end_ = rest->at;
   issued.first = rest;
   do {
     operation& op = *rest;
@@ -73,6 +98,7 @@ void turn::issue(issuer_kind by) noexcept {
   issued.through = last_->at;
   if (issued.weight == 0) issued.weight = issued.count;
   last_->next.store(nullptr, std::memory_order_relaxed);
+  if (issued.watched) issued.watched->stop_timing(issued.stream);
   if (const CUresult result = where.seal(issued); is_sticky(result)) {
     job.owner->declare_fault(result, issued);
   }
@@ -150,12 +176,14 @@ bool turn::issue_after(const operation& op, const milestone& other) {
 bool turn::run_at_length(const operation& op, const std::function<CUresult()>& code) {
   if (!job.owner->begin_foreign_call(blocker)) return false;
   const blocking_ban ban{"inside job::call"};
+  job.busy_with = kind_of_lengthy(op);
   try {
     if (const CUresult result = code()) fail(op, result);
   } catch (...) {
     failure = failure_from_exception();
     failed_at = end_ = op.at;
   }
+  job.busy_with = job_state::lengthy::nothing;
   job.owner->end_foreign_call();
   return true;
 }

@@ -40,6 +40,8 @@ class turn {
  private:
   enum class merging : unsigned char { no, next_turn, done };
 
+  void issue_batch(issuer_kind by) noexcept;
+  void issue_watched(issuer_kind by) noexcept;
   [[nodiscard]] bool is_late() const noexcept;
   [[nodiscard]] bool may_take(const operation& op, issuer_kind by) const noexcept;
   /// These give false if nothing of it reached the device, and it stays queued.

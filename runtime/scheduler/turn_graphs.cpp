@@ -8,6 +8,7 @@ namespace gantry::detail {
 /// False if nothing of it reached the device.
 bool turn::launch(executable* exec, std::size_t nodes) {
   if (!exec) return false;
+  if (issued.watched) issued.watched->start_timing(issued.stream);  // Leaves out the build.
   const CUresult result = exec->launch(issued.stream);
   if (result != CUDA_SUCCESS) {  // If the context is lost, the plain launches will say so.
     where.graphs().forget_latest();

@@ -1,8 +1,16 @@
+find_package(spdlog CONFIG REQUIRED)
+
 set(libraries gantry_test_rig gantry_test_isolation)
 
 gantry_add_test(gantry-runtime-tests
   SOURCES driver/loader_test.cpp resources/program_test.cpp operations/operation_test.cpp
-  LIBRARIES ${libraries})
+          telemetry/report_test.cpp telemetry/trace_test.cpp
+  LIBRARIES ${libraries} spdlog::spdlog nlohmann_json::nlohmann_json)
+# Beside the kernels, so that it travels with them.
+add_library(nvtx-tool MODULE telemetry/nvtx_tool.cpp)
+target_link_libraries(nvtx-tool PRIVATE gantry_cuda_headers)
+set_target_properties(nvtx-tool PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${GANTRY_KERNEL_DIR})
+add_dependencies(gantry-runtime-tests nvtx-tool)
 gantry_compile_kernels(gantry-runtime-tests ../support/runtime_kernels.cu FORMAT cubin)
 gantry_compile_kernels(gantry-runtime-tests ../support/runtime_kernels.cu
   FORMAT fatbin FLAGS --no-compress)

@@ -1,0 +1,84 @@
+#include "runtime/telemetry/text.hpp"
+
+#include <fmt/core.h>
+
+namespace gantry::detail {
+namespace {
+
+/// Of the character that `text` starts with. Zero if that is cut, overlong or no scalar value.
+std::size_t utf8_length(std::string_view text) noexcept {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return 1;
+  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  const unsigned least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+  const unsigned most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+  if (byte(1) < least || byte(1) > most) return 0;
+  for (std::size_t i = 2; i < length; ++i) {
+    if ((byte(i) & 0xc0) != 0x80) return 0;
+  }
+  return length;
+}
+
+/// `escape(code, into)` may write a character below U+00A0 its own way, and says whether it has.
+template <class Escape>
+std::string transcribe(std::string_view text, Escape escape) {
+  std::string result;
+  result.reserve(text.size() + 2);
+  while (!text.empty()) {
+    const std::size_t length = utf8_length(text);
+    if (length == 0) {
+      result += "\xef\xbf\xbd";
+      text.remove_prefix(1);
+      continue;
+    }
+    const unsigned last = static_cast<unsigned char>(text[length - 1]);
+    const bool is_low = length == 1 || (text[0] == '\xc2' && last < 0xa0);
+    if (!is_low || !escape(last, result)) result += text.substr(0, length);
+    text.remove_prefix(length);
+  }
+  return result;
+}
+
+constexpr bool is_control_code(unsigned code) noexcept {
+  return code < 0x20 || code >= 0x7f;
+}
+
+bool escape_quoting(unsigned code, std::string& into) {
+  if (code != '"' && code != '\\') return false;
+  into += {'\\', static_cast<char>(code)};
+  return true;
+}
+
+}  // namespace
+
+std::string as_utf8(std::string_view text) {
+  return transcribe(text, [](unsigned, std::string&) { return false; });
+}
+
+std::string as_one_line(std::string_view text) {
+  return transcribe(text, [](unsigned code, std::string& into) {
+    if (is_control_code(code)) into += fmt::format("\\x{:02x}", code);
+    return is_control_code(code);
+  });
+}
+
+std::string as_json_string(std::string_view text) {
+  const auto escape = [](unsigned code, std::string& into) {
+    if (is_control_code(code)) into += fmt::format("\\u{:04x}", code);
+    return is_control_code(code) || escape_quoting(code, into);
+  };
+  return '"' + transcribe(text, escape) + '"';
+}
+
+// The format has an escape for a newline, but none for the other control characters.
+std::string as_prometheus_label(std::string_view text) {
+  const auto escape = [](unsigned code, std::string& into) {
+    if (is_control_code(code)) into += code == '\n' ? "\\n" : fmt::format("\\\\x{:02x}", code);
+    return is_control_code(code) || escape_quoting(code, into);
+  };
+  return '"' + transcribe(text, escape) + '"';
+}
+
+}  // namespace gantry::detail
