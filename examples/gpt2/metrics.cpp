@@ -38,7 +38,7 @@ std::string metrics::text(const gantry::executor& gpu, std::size_t connections) 
   out << "gpt2_request_seconds_bucket{le=\"+Inf\"} " << total << "\n"
       << "gpt2_request_seconds_sum " << seconds_ << "\n"
       << "gpt2_request_seconds_count " << total << "\n";
-  return std::move(out).str();
+  return std::move(out).str() + to_prometheus(gpu.report());
 }
 
 }  // namespace gpt2

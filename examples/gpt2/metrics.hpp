@@ -16,7 +16,7 @@ class metrics {
   /// Counts a completion request that has ended.
   void count(unsigned status, std::chrono::duration<double> took);
 
-  /// Prometheus text.
+  /// Prometheus text, with the executor's statistics.
   [[nodiscard]] std::string text(const gantry::executor& gpu, std::size_t connections) const;
 
   std::uint64_t in_flight = 0, prompt_tokens = 0, generated_tokens = 0;

@@ -8,8 +8,10 @@ int main(int argc, char** argv) try {
   using std::chrono::milliseconds;
   std::string folder = gpt2::default_model();
   gpt2::server_options serving;
-  gantry::executor_options bounds{.max_jobs = 16, .max_waiting_jobs = 256};
+  gantry::executor_options bounds{
+      .max_jobs = 16, .max_waiting_jobs = 256, .statistics = gantry::statistics::launches};
   milliseconds::rep deadline = serving.deadline.count(), timeout = serving.client_timeout.count();
+  bool device_time = false;
   constexpr milliseconds::rep day = 86'400'000;
 
   gpt2::command_line options{"usage: gpt2-server [OPTION]..."};
@@ -24,7 +26,9 @@ int main(int argc, char** argv) try {
   options.number("timeout-ms", timeout, 1, day, "For an idle or slow client");
   options.number("max-body", serving.max_body_bytes, 1, 1 << 20, "Bytes in a request; then 413");
   options.number("connections", serving.max_connections, 1, 1 << 20, "Those open at once");
+  options.flag("device-time", device_time, "Adds device times to /metrics");
   options.parse(argc, argv, 0);
+  if (device_time) bounds.statistics = gantry::statistics::device_time;
   serving.deadline = milliseconds{deadline};
   serving.client_timeout = milliseconds{timeout};
 

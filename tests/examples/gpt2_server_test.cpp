@@ -80,7 +80,7 @@ class Gpt2Server : public gpt2_rig {
 };
 
 TEST_F(Gpt2Server, AnswersInOpenAisFormat) {
-  start();
+  start({.statistics = statistics::launches});
   const http_answer answer =
       ask(greedy("hé the", {{"model", "someone/tiny"}, {"n", 1}, {"stop", nullptr}}));
   const std::string text = alone("hé the");
@@ -98,6 +98,7 @@ TEST_F(Gpt2Server, AnswersInOpenAisFormat) {
   EXPECT_EQ(ask(http_client::get("/healthz?from=test")).status, 200);
   EXPECT_TRUE(counts("gpt2_generated_tokens_total 32"));
   EXPECT_TRUE(counts(R"(gpt2_requests_total{code="200"} 2)"));
+  EXPECT_TRUE(counts(R"(gantry_kernel_launches_total{kernel="pick"} 48)"));
 }
 
 TEST_F(Gpt2Server, ASeedFixesASample) {
