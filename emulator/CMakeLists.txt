@@ -3,11 +3,16 @@ add_subdirectory(engine)
 add_library(gantry_emulator SHARED
   api/allocations.cpp api/call.cpp api/captures.cpp api/contexts.cpp api/copies.cpp api/devices.cpp
   api/errors.cpp api/graphs.cpp api/jit.cpp api/kernels.cpp api/links.cpp api/lookup.cpp
-  api/modules.cpp api/occupancy.cpp api/pools.cpp api/streams.cpp
-  capture.cpp command.cpp context.cpp driver.cpp graph.cpp graph_run.cpp image.cpp memory.cpp
-  module.cpp pool.cpp residency.cpp stream.cpp)
+  api/missing.cpp api/modules.cpp api/occupancy.cpp api/pools.cpp api/streams.cpp
+  access_history.cpp capture.cpp command.cpp context.cpp driver.cpp graph.cpp graph_run.cpp
+  image.cpp memory.cpp module.cpp pool.cpp races.cpp residency.cpp stream.cpp)
 target_link_libraries(gantry_emulator PRIVATE
   gantry_engine gantry_ptx gantry_cuda_headers Threads::Threads)
+
+include(missing_calls.cmake)
+gantry_list_missing_calls(${GANTRY_CUDA_INCLUDE}
+  ${CMAKE_CURRENT_SOURCE_DIR}/api/entry_points.hpp ${CMAKE_CURRENT_BINARY_DIR}/missing_calls.inc)
+target_include_directories(gantry_emulator SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 math(EXPR version_number
   "${PROJECT_VERSION_MAJOR} * 10000 + ${PROJECT_VERSION_MINOR} * 100 + ${PROJECT_VERSION_PATCH}")

@@ -45,10 +45,10 @@ capture::capture(stream& origin, CUstreamCaptureMode mode)
   draw_in(origin);
 }
 
-void capture::add(const stream& member, operation does) {
+void capture::add(const stream& member, node_work does) {
   const std::size_t index = index_of(member);
   capture_mark& end = ends_[index];
-  nodes_.push_back({std::make_shared<operation>(std::move(does)), end.last_nodes});
+  nodes_.push_back({std::make_shared<node_work>(std::move(does)), end.last_nodes});
   end.last_nodes = {nodes_.size() - 1};
   ++end.progress[index];
 }

@@ -21,7 +21,7 @@ class capture : public std::enable_shared_from_this<capture> {
 
   capture(stream& origin, CUstreamCaptureMode mode);
 
-  void add(const stream& member, operation does);
+  void add(const stream& member, node_work does);
   [[nodiscard]] capture_mark mark(const stream& member);
   /// Makes a stream follow a mark of this capture, and draws it in if it is outside.
   void follow(stream& waiter, const capture_mark& awaited);

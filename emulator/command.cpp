@@ -28,11 +28,18 @@ CUresult code_of(fault_kind kind) {
 
 /// The memory that one running command sees. Every access by the device comes through here, and
 /// each block found stays alive until the command ends. Its functions are called without the lock.
-class visible_memory final : public address_space {
+class visible_memory final : public address_space, public access_observer {
  public:
   /// With no `accessor`, all contexts' memory is in reach, as it is for a copy.
-  visible_memory(const context* accessor, ticket submitted)
-      : accessor_{accessor}, submitted_{submitted} {}
+  visible_memory(const context* accessor, ticket submitted, access_log* log)
+      : accessor_{accessor}, submitted_{submitted}, log_{log} {}
+
+  access_observer* observer() override { return log_ ? this : nullptr; }
+
+  void note(touch how, std::uint64_t address, std::uint64_t bytes) override {
+    memory_block* const found = log_ ? hold(address) : nullptr;
+    if (found && found->holds(address, bytes)) log_->add(*found, how, address, bytes);
+  }
 
   std::optional<region> find(std::uint64_t address) override {
     memory_block* const found = hold(address);
@@ -63,6 +70,7 @@ class visible_memory final : public address_space {
 
   const context* accessor_;
   ticket submitted_;
+  access_log* log_;
   std::mutex mutex_;  ///< A launch may run on several threads.
   unified_memory::view held_;
 };
@@ -98,6 +106,8 @@ void perform(const copy_command& what, visible_memory& memory, const context& /*
   const std::byte* from =
       what.staged.empty() ? locate(what.from, "a copy from") : what.staged.data();
   std::memmove(locate(what.to, "a copy to"), from, what.size);
+  if (!what.from.pageable) memory.note(touch::read, what.from.address, what.size);
+  if (!what.to.pageable) memory.note(touch::write, what.to.address, what.size);
 }
 
 void perform(const fill_command& what, visible_memory& memory, const context& /*where*/) {
@@ -105,6 +115,7 @@ void perform(const fill_command& what, visible_memory& memory, const context& /*
   const auto fill_rows = [&]<class Element>(Element value) {
     for (std::uint64_t row = 0; row < what.height; ++row) {
       std::fill_n(reinterpret_cast<Element*>(first + row * what.pitch), what.width, value);
+      memory.note(touch::write, what.to + row * what.pitch, what.width * sizeof value);
     }
   };
   switch (what.element_bytes) {
@@ -114,9 +125,22 @@ void perform(const fill_command& what, visible_memory& memory, const context& /*
   }
 }
 
+std::string name_of(const prepared_launch& prepared) {
+  return "kernel " + prepared.what.kernel->info.name;
+}
+
+std::string name_of(const copy_command& what) {
+  return "a copy of " + std::to_string(what.size) + " bytes";
+}
+
+std::string name_of(const fill_command& what) {
+  return "a fill of " + std::to_string(what.height * what.width * what.element_bytes) + " bytes";
+}
+
 struct executor {
   context& where;
   ticket submitted;
+  track* on;
 
   void operator()(const launch_command& what) const {
     on_device(prepared_launch{what, what.seed.value_or(driver().seed), driver().host_threads},
@@ -127,10 +151,15 @@ struct executor {
 
   void operator()(const host_command& what) const {
     if (where.is_aborting()) return;
-    const unlocked scope;
-    running_host_function = true;
-    what.function(what.argument);
-    running_host_function = false;
+    // It can tell the program's threads that it runs, and wait for them.
+    if (on) driver().races->host_sees(on->known);
+    {
+      const unlocked scope;
+      running_host_function = true;
+      what.function(what.argument);
+      running_host_function = false;
+    }
+    if (on) on->known.join(*driver().races->host());
   }
 
   void operator()(const record_command& what) const {
@@ -138,22 +167,32 @@ struct executor {
     order_from(what.reached.get());
   }
 
-  void operator()(const wait_command& what) const { what.until.wait(where); }
-  void operator()(const graph_command& what) const { run_graph(what, where, submitted); }
-  void operator()(const map_command& what) const { driver().memory.map(what.fresh); }
+  void operator()(const wait_command& what) const {
+    what.until.wait(where);
+    if (what.until.past) on->known.join(*what.until.past);
+  }
+
+  void operator()(const graph_command& what) const { run_graph(what, where, submitted, on); }
+
+  void operator()(const map_command& what) const {
+    if (on) what.fresh->history().allocated_by = driver().races->begin(*on, "an allocation");
+    driver().memory.map(what.fresh);
+  }
 
   void operator()(const unmap_command& what) const {
     if (!driver().memory.is_mapped(*what.freed)) {
       where.fail(CUDA_ERROR_ILLEGAL_ADDRESS,
                  "the free of " + to_hex(what.freed->base) + " ran before its allocation");
     }
+    if (on) driver().races->free_in_stream(*what.freed, *on, where);
     driver().memory.release(*what.freed);
   }
 
   template <class Command>
   void on_device(const Command& what, const context* accessor) const {
     if (where.is_aborting()) return;
-    visible_memory memory{accessor, submitted};
+    const auto log = on ? std::make_unique<access_log>(*on, name_of(what)) : nullptr;
+    visible_memory memory{accessor, submitted, log.get()};
     where.begin_access();
     try {
       const unlocked scope;
@@ -163,14 +202,15 @@ struct executor {
     } catch (const std::exception& failure) {
       where.fail(CUDA_ERROR_LAUNCH_FAILED, failure.what());
     }
+    if (log) log->check(where);
     where.end_access();
   }
 };
 
 }  // namespace
 
-void execute(const command& what, context& where, ticket submitted) {
-  std::visit(executor{where, submitted}, what);
+void execute(const command& what, context& where, ticket submitted, track* on) {
+  std::visit(executor{where, submitted, on}, what);
 }
 
 std::string to_hex(CUdeviceptr address) {

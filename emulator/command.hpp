@@ -82,6 +82,7 @@ struct unmap_command {
 };
 
 struct graph_plan;
+struct track;
 
 struct graph_command {
   std::shared_ptr<const graph_plan> plan;
@@ -93,7 +94,8 @@ using command =
                  wait_command, map_command, unmap_command, graph_command>;
 
 /// Runs a command to its end. A failure faults `where`, after which only bookkeeping is done.
-void execute(const command& what, context& where, ticket submitted);
+/// `on` is null unless races are checked.
+void execute(const command& what, context& where, ticket submitted, track* on);
 
 /// For a fault's report.
 std::string to_hex(CUdeviceptr address);

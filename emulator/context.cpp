@@ -11,27 +11,45 @@ namespace gantry::emulator {
 context::context(CUcontext handle, device& home, unsigned flags)
     : handle{handle}, home{home}, flags{flags}, pending_launches{driver().device_launches} {}
 
-std::shared_ptr<stream> context::make_stream(stream_kind kind, int priority) {
-  return streams_.emplace_back(std::make_shared<stream>(shared_from_this(), kind, priority));
+std::shared_ptr<stream> context::make_stream(stream_kind kind, CUstream handle, int priority) {
+  return streams_.emplace_back(
+      std::make_shared<stream>(shared_from_this(), kind, handle, priority));
 }
 
 std::shared_ptr<stream> context::legacy_stream() {
   auto legacy = legacy_.lock();
-  if (!legacy) legacy_ = legacy = make_stream(stream_kind::legacy);
+  if (!legacy) legacy_ = legacy = make_stream(stream_kind::legacy, CU_STREAM_LEGACY);
   return legacy;
 }
 
-void context::remove(const stream& drained) {
+void context::remove(stream& drained) {
+  if (const auto past = drained.end().past)
+    departed_[static_cast<std::size_t>(drained.kind())].join(*past);
   order_from(&streams_);
   std::erase_if(streams_, [&](const auto& each) { return each.get() == &drained; });
 }
 
+std::shared_ptr<vector_clock> context::departed(stream_kind kind) const {
+  return std::make_shared<vector_clock>(departed_[static_cast<std::size_t>(kind)]);
+}
+
 void context::drain() {
+  wait_for_streams();
+}
+
+void context::synchronise() {
+  for (const point& end : wait_for_streams()) end.reveal();
+  if (!driver().races) return;
+  for (const vector_clock& each : departed_) driver().races->host_sees(each);
+}
+
+std::vector<point> context::wait_for_streams() {
   std::vector<point> ends;
   ends.reserve(streams_.size());
   for (const auto& each : streams_) ends.push_back(each->end());
   for (const point& end : ends) end.wait(*this);
   order_after(&streams_);  // The work of streams that are gone.
+  return ends;
 }
 
 void context::destroy() {
@@ -40,7 +58,7 @@ void context::destroy() {
   // A primary context's handle may be in use again by the time that this one has drained.
   const auto blocks = state.memory.owned_by(handle);
   for (const auto& [other_handle, other] : state.contexts) std::erase(other->peers, handle);
-  drain();
+  synchronise();
   for (const auto& each : std::vector{streams_}) each->close();
   state.streams.erase_if([&](const stream& each) { return &each.owner() == this; });
   state.events.erase_if([&](const event& each) { return each.owner == self; });

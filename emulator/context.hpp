@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <memory>
@@ -20,13 +21,17 @@ class context : public std::enable_shared_from_this<context> {
  public:
   context(CUcontext handle, device& home, unsigned flags);
 
-  std::shared_ptr<stream> make_stream(stream_kind kind, int priority = 0);
+  std::shared_ptr<stream> make_stream(stream_kind kind, CUstream handle, int priority = 0);
   std::shared_ptr<stream> legacy_stream();
   /// Includes destroyed streams that still have work.
   [[nodiscard]] const std::vector<std::shared_ptr<stream>>& streams() const { return streams_; }
-  void remove(const stream& drained);
+  void remove(stream& drained);
+  /// For the race check: the work of all the streams of that kind that have been removed.
+  [[nodiscard]] std::shared_ptr<vector_clock> departed(stream_kind kind) const;
   /// Waits for all that has been submitted so far, or for a fault.
   void drain();
+  /// The same, for a call that promises it. Others, such as a free, only may wait.
+  void synchronise();
   /// Drains the context, then destroys it with all that it owns.
   void destroy();
 
@@ -56,9 +61,11 @@ class context : public std::enable_shared_from_this<context> {
   std::size_t heap_bytes = std::size_t{8} << 20;
 
  private:
+  std::vector<point> wait_for_streams();
   void announce_fault_if_quiet();
 
   std::vector<std::shared_ptr<stream>> streams_;
+  std::array<vector_clock, 3> departed_;  ///< By kind of stream.
   std::weak_ptr<stream> legacy_;
   CUresult fault_ = CUDA_SUCCESS;
   std::atomic<bool> abort_ = false;

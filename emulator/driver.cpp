@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "emulator/capture.hpp"
+#include "emulator/engine/simd.hpp"
 #include "emulator/lock.hpp"
 
 namespace gantry::emulator {
@@ -25,6 +26,12 @@ struct setting {
   std::uint64_t most;
 };
 
+[[noreturn]] void refuse_variable(const char* variable, const std::string& expected) {
+  std::fprintf(stderr, "gantry emulator: %s is \"%s\", not %s\n", variable, std::getenv(variable),
+               expected.c_str());
+  refuse(CUDA_ERROR_INVALID_VALUE);
+}
+
 std::uint64_t read(const setting& wanted) {
   const char* const value = std::getenv(wanted.variable);
   if (!value || *value == '\0') return wanted.fallback;
@@ -32,12 +39,17 @@ std::uint64_t read(const setting& wanted) {
   std::uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc{} || end != text.end() || number < wanted.least || number > wanted.most) {
-    std::fprintf(stderr, "gantry emulator: %s is \"%s\", not a whole number from %s to %s\n",
-                 wanted.variable, value, std::to_string(wanted.least).c_str(),
-                 std::to_string(wanted.most).c_str());
-    refuse(CUDA_ERROR_INVALID_VALUE);
+    refuse_variable(wanted.variable, "a whole number from " + std::to_string(wanted.least) +
+                                         " to " + std::to_string(wanted.most));
   }
   return number;
+}
+
+bool wants_race_check() {
+  const char* const value = std::getenv("GANTRY_EMULATOR_CHECK");
+  if (!value || *value == '\0') return false;
+  if (std::string_view{value} != "races") refuse_variable("GANTRY_EMULATOR_CHECK", "races");
+  return true;
 }
 
 std::uint64_t usable_cores() {
@@ -59,7 +71,7 @@ std::shared_ptr<stream> per_thread_stream() {
   for (const auto& each : streams) {
     if (&each->owner() == current.get()) return each;
   }
-  return streams.emplace_back(current->make_stream(stream_kind::blocking));
+  return streams.emplace_back(current->make_stream(stream_kind::blocking, CU_STREAM_PER_THREAD));
 }
 
 }  // namespace
@@ -70,9 +82,12 @@ void driver_state::initialise() {
   const auto bytes = read({"GANTRY_EMULATOR_MEMORY", 4096, 1, std::uint64_t{1} << 20}) << 20;
   const auto given_seed = read({"GANTRY_EMULATOR_SEED", 0, 0, UINT64_MAX});
   const auto threads = read({"GANTRY_EMULATOR_THREADS", usable_cores(), 1, limits::host_threads});
+  const bool check_races = wants_race_check();
+  if (!read_simd_level()) refuse_variable("GANTRY_EMULATOR_SIMD", "portable, avx2 or avx512");
   require(count != 0, CUDA_ERROR_NO_DEVICE);
   require(pthread_atfork(nullptr, nullptr, [] { forked = true; }) == 0, CUDA_ERROR_OUT_OF_MEMORY);
 
+  if (check_races) races.emplace();
   if (!seed_was_set) seed = given_seed;
   host_threads = static_cast<std::uint32_t>(threads);
   devices.resize(count);

@@ -14,6 +14,7 @@
 #include "emulator/memory.hpp"
 #include "emulator/module.hpp"
 #include "emulator/pool.hpp"
+#include "emulator/races.hpp"
 #include "emulator/stream.hpp"
 
 namespace gantry::emulator {
@@ -43,6 +44,7 @@ struct driver_state {
   handle_table<CUgraphNode, node_place, CUDA_ERROR_INVALID_VALUE> graph_nodes;
   handle_table<CUgraphExec, graph_exec, CUDA_ERROR_INVALID_VALUE> graph_execs;
   std::vector<std::shared_ptr<capture>> captures;  ///< Those that have not ended.
+  std::optional<race_checker> races;               ///< Empty unless that check is on.
   launch_tally device_launches;
   std::uint32_t host_threads = 1;  ///< The most that run one launch.
   std::uint64_t seed = 0;
@@ -81,5 +83,12 @@ std::shared_ptr<stream> open_stream(CUstream handle);
 
 /// Set during a call that was asked for with the per-thread default stream.
 inline thread_local constinit bool null_stream_is_per_thread = false;
+
+struct per_thread_call {
+  per_thread_call() { null_stream_is_per_thread = true; }
+  per_thread_call(const per_thread_call&) = delete;
+  per_thread_call& operator=(const per_thread_call&) = delete;
+  ~per_thread_call() { null_stream_is_per_thread = false; }
+};
 
 }  // namespace gantry::emulator

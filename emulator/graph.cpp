@@ -9,7 +9,7 @@ namespace gantry::emulator {
 namespace {
 
 /// Checks what may have changed since the node was made.
-void check_runnable(const operation& checked, const context& owner) {
+void check_runnable(const node_work& checked, const context& owner) {
   if (checked.where && checked.where.get() != &owner) {
     refuse_unsupported("a graph with a node outside the current context");
   }
@@ -35,7 +35,7 @@ bool can_replace(const launch_command& old, const launch_command& changed) {
          (old.kernel->info.uses_device_runtime || !changed.kernel->info.uses_device_runtime);
 }
 
-bool can_replace(const operation& old, const operation& changed) {
+bool can_replace(const node_work& old, const node_work& changed) {
   if (old.type != changed.type || old.where != changed.where) return false;
   if (old.type == CU_GRAPH_NODE_TYPE_MEMSET &&
       !same_size(std::get<fill_command>(*old.what), std::get<fill_command>(*changed.what))) {
@@ -56,7 +56,7 @@ struct flattener {
     std::size_t last;
   };
 
-  range add(const std::shared_ptr<const operation>& does) {
+  range add(const std::shared_ptr<const node_work>& does) {
     const std::size_t first = add_step(does);
     if (does->children.empty()) return {first, first};
     const std::vector<range> inner = add_all(does->children);
@@ -78,7 +78,7 @@ struct flattener {
     return placed;
   }
 
-  std::size_t add_step(const std::shared_ptr<const operation>& does) {
+  std::size_t add_step(const std::shared_ptr<const node_work>& does) {
     steps.push_back(does);
     links.emplace_back();
     return steps.size() - 1;
@@ -89,7 +89,7 @@ struct flattener {
     ++links[to].incoming;
   }
 
-  std::vector<std::shared_ptr<const operation>> steps;
+  std::vector<std::shared_ptr<const node_work>> steps;
   std::vector<graph_plan::edges> links;
 };
 
@@ -109,25 +109,25 @@ bool binding::accepts(const memory_block* now) const {
                                      : now->id == block_id;
 }
 
-operation make_operation(launch_command what, std::shared_ptr<const function> launched) {
+node_work make_operation(launch_command what, std::shared_ptr<const function> launched) {
   return {CU_GRAPH_NODE_TYPE_KERNEL, std::move(what), launched->owner, std::move(launched)};
 }
 
-operation make_operation(const copy_command& what, context& where) {
+node_work make_operation(const copy_command& what, context& where) {
   return {.type = CU_GRAPH_NODE_TYPE_MEMCPY,
           .what = what,
           .where = where.shared_from_this(),
           .operands = {binding{what.to.address}, binding{what.from.address}}};
 }
 
-operation make_operation(const fill_command& what, context& where) {
+node_work make_operation(const fill_command& what, context& where) {
   return {.type = CU_GRAPH_NODE_TYPE_MEMSET,
           .what = what,
           .where = where.shared_from_this(),
           .operands = {binding{what.to}}};
 }
 
-operation make_operation(const host_command& what, context& where) {
+node_work make_operation(const host_command& what, context& where) {
   return {CU_GRAPH_NODE_TYPE_HOST, what, where.shared_from_this()};
 }
 
@@ -159,11 +159,11 @@ graph_exec::graph_exec(CUgraph source, std::shared_ptr<context> owner)
   plan_->links = std::make_shared<std::vector<graph_plan::edges>>(std::move(flat.links));
 }
 
-void graph_exec::update(CUgraphNode node, operation changed) {
+void graph_exec::update(CUgraphNode node, node_work changed) {
   const node_place& place = *driver().graph_nodes.at(node);
   require(place.parent == source_ && place.index < first_step_.size());
   std::size_t step = first_step_[place.index];
-  const operation& old = *plan_->steps[step];
+  const node_work& old = *plan_->steps[step];
   if (old.launched && changed.launched) {
     // A kernel's new parameters say nothing of attributes, so the node keeps its own.
     auto& what = std::get<launch_command>(*changed.what);
@@ -174,7 +174,7 @@ void graph_exec::update(CUgraphNode node, operation changed) {
   require(can_replace(old, changed));
   check_runnable(changed, *owner_);
   flattener flat;
-  flat.add(std::make_shared<operation>(std::move(changed)));
+  flat.add(std::make_shared<node_work>(std::move(changed)));
   if (plan_.use_count() > 1) plan_ = std::make_shared<graph_plan>(*plan_);
   for (auto& each : flat.steps) plan_->steps[step++] = std::move(each);
 }

@@ -29,15 +29,15 @@ struct binding {
   const device* home;
 };
 
-struct operation;
+struct node_work;
 
 struct graph_node {
-  std::shared_ptr<const operation> does;
+  std::shared_ptr<const node_work> does;
   std::vector<std::size_t> after;  ///< Indices of earlier nodes, so there is never a cycle.
 };
 
 /// What a node does. It never changes, so clones, execs and launches in flight can share it.
-struct operation {
+struct node_work {
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   std::optional<command> what;  ///< Empty nodes and child graphs have none.
   std::shared_ptr<context> where;
@@ -49,10 +49,10 @@ struct operation {
   [[nodiscard]] const launch_command& launch() const { return std::get<launch_command>(*what); }
 };
 
-operation make_operation(launch_command what, std::shared_ptr<const function> launched);
-operation make_operation(const copy_command& what, context& where);
-operation make_operation(const fill_command& what, context& where);
-operation make_operation(const host_command& what, context& where);
+node_work make_operation(launch_command what, std::shared_ptr<const function> launched);
+node_work make_operation(const copy_command& what, context& where);
+node_work make_operation(const fill_command& what, context& where);
+node_work make_operation(const host_command& what, context& where);
 
 struct graph {
   std::vector<graph_node> nodes;
@@ -77,7 +77,7 @@ struct graph_plan {
     std::vector<std::size_t> outgoing;
   };
 
-  std::vector<std::shared_ptr<const operation>> steps;
+  std::vector<std::shared_ptr<const node_work>> steps;
   std::shared_ptr<const std::vector<edges>> links;  ///< One for each step.
 };
 
@@ -86,7 +86,7 @@ class graph_exec {
   graph_exec(CUgraph source, std::shared_ptr<context> owner);
 
   /// Refuses what cuda.h does not promise to accept, and then changes nothing.
-  void update(CUgraphNode node, operation changed);
+  void update(CUgraphNode node, node_work changed);
   void launch(stream& in);
 
   [[nodiscard]] context& owner() const { return *owner_; }
@@ -101,6 +101,6 @@ class graph_exec {
 };
 
 /// Runs every step of one launch. Lets go of the lock.
-void run_graph(const graph_command& what, context& where, ticket submitted);
+void run_graph(const graph_command& what, context& where, ticket submitted, track* on);
 
 }  // namespace gantry::emulator

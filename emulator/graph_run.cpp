@@ -18,15 +18,54 @@ namespace {
 
 constexpr std::chrono::milliseconds patience{20};
 
+/// For the race check. A step continues the track of one that it follows, or else starts a branch.
+class step_tracks {
+ public:
+  step_tracks(track& stream, std::size_t steps)
+      : stream_{stream}, start_{stream.known}, waiting_(steps) {}
+
+  track begin(std::size_t step) {
+    inheritance own = std::move(waiting_[step]);
+    if (!own.number) {
+      own.number =
+          std::exchange(is_first_, false) ? stream_.number : driver().races->branch_number();
+    }
+    own.known.join(start_);
+    return {*own.number, "a graph in " + stream_.name, std::move(own.known)};
+  }
+
+  void end(const track& ended, const std::vector<std::size_t>& followers) {
+    bool continued = false;
+    for (const std::size_t next : followers) {
+      waiting_[next].known.join(ended.known);
+      if (!waiting_[next].number && !std::exchange(continued, true))
+        waiting_[next].number = ended.number;
+    }
+    if (followers.empty()) stream_.known.join(ended.known);
+  }
+
+ private:
+  struct inheritance {
+    vector_clock known;
+    std::optional<std::size_t> number;
+  };
+
+  track& stream_;
+  vector_clock start_;
+  std::vector<inheritance> waiting_;
+  bool is_first_ = true;
+};
+
 class graph_run : public std::enable_shared_from_this<graph_run> {
  public:
-  graph_run(const graph_command& what, context& where, ticket submitted)
+  graph_run(const graph_command& what, context& where, ticket submitted, track* on)
       : plan_{*what.plan},
         where_{where},
         submitted_{submitted},
         seed_{driver().seed},
         draws_{scramble(scramble(seed_) + what.serial)},
         unfinished_{plan_.steps.size()} {
+    if (on) tracks_.emplace(*on, unfinished_);
     unmet_.reserve(unfinished_);
     for (const graph_plan::edges& each : *plan_.links) {
       if (each.incoming == 0) ready_.push_back(unmet_.size());
@@ -47,7 +86,13 @@ class graph_run : public std::enable_shared_from_this<graph_run> {
       const std::size_t step = take_ready_step();
       if (!ready_.empty() && !has_spare_) start_spare();
       order_after(&unmet_[step]);
-      perform(*plan_.steps[step]);
+      if (tracks_) {
+        track own = tracks_->begin(step);
+        perform(*plan_.steps[step], &own);
+        tracks_->end(own, (*plan_.links)[step].outgoing);
+      } else {
+        perform(*plan_.steps[step], nullptr);
+      }
       for (const std::size_t next : (*plan_.links)[step].outgoing) {
         order_from(&unmet_[next]);
         if (--unmet_[next] == 0) ready_.push_back(next);
@@ -66,7 +111,7 @@ class graph_run : public std::enable_shared_from_this<graph_run> {
     return step;
   }
 
-  void perform(const operation& step) {
+  void perform(const node_work& step, track* on) {
     if (!step.what || where_.is_aborting()) return;
     if (step.launched && step.launched->unloaded_at < submitted_) {
       where_.fail(CUDA_ERROR_LAUNCH_FAILED, "a graph ran the kernel " +
@@ -79,7 +124,7 @@ class graph_run : public std::enable_shared_from_this<graph_run> {
                   "a graph's copy or fill at " + to_hex(each.address) +
                       " ran before its memory's allocation or after its free");
     }
-    execute(*step.what, where_, submitted_);
+    execute(*step.what, where_, submitted_, on);
   }
 
   void start_spare() {
@@ -120,13 +165,14 @@ class graph_run : public std::enable_shared_from_this<graph_run> {
   std::vector<std::size_t> unmet_;  ///< For each step, the dependencies that have not finished.
   std::vector<std::size_t> ready_;
   std::condition_variable finished_;
+  std::optional<step_tracks> tracks_;
   bool has_spare_ = false;
 };
 
 }  // namespace
 
-void run_graph(const graph_command& what, context& where, ticket submitted) {
-  std::make_shared<graph_run>(what, where, submitted)->run();
+void run_graph(const graph_command& what, context& where, ticket submitted, track* on) {
+  std::make_shared<graph_run>(what, where, submitted, on)->run();
 }
 
 }  // namespace gantry::emulator

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "emulator/access_history.hpp"
 #include "emulator/device.hpp"
 #include "emulator/lock.hpp"
 #include "emulator/pool.hpp"
@@ -39,6 +40,11 @@ std::byte* storage::bytes() {
 
 std::uintptr_t storage::address() const {
   return reinterpret_cast<std::uintptr_t>(words_.get());
+}
+
+access_history& memory_block::history() {
+  if (!history_) history_ = std::make_shared<access_history>();
+  return *history_;
 }
 
 CUdeviceptr address_allocator::take(std::uint64_t size) {

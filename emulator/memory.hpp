@@ -13,6 +13,7 @@
 
 namespace gantry::emulator {
 
+class access_history;
 class pool;
 struct device;
 
@@ -63,6 +64,9 @@ struct memory_block {
     return address >= base && address - base < size && count <= size - (address - base);
   }
 
+  /// Made at its first use.
+  [[nodiscard]] access_history& history();
+
   memory_kind kind;
   std::uint64_t size;
   device& home;
@@ -75,6 +79,9 @@ struct memory_block {
   ticket freed_at = ticket::never;
   bool released = false;
   bool owns_address = true;  ///< False once an allocation ordered after the free has taken it.
+
+ private:
+  std::shared_ptr<access_history> history_;
 };
 
 /// Hands out device addresses with a gap after each. The last one freed is the first reused.

@@ -8,6 +8,7 @@ namespace gantry::emulator {
 
 class context;
 class stream;
+class vector_clock;
 
 /// When a stream reached one record of an event.
 struct stamp {
@@ -20,11 +21,15 @@ struct point {
   std::shared_ptr<stream> in;
   std::uint64_t position = 0;
   std::shared_ptr<stamp> recorded;  ///< Set if an event was recorded here.
+  /// For the race check: all that lies before the point. Filled in when it is reached.
+  std::shared_ptr<vector_clock> past;
 
   /// If so, the caller is now ordered after the point.
   [[nodiscard]] bool reached() const;
   /// Returns when the point is reached, or when `waiter` has faulted.
   void wait(const context& waiter) const;
+  /// Says that the program has been told of it, if it is reached: all later submissions follow it.
+  void reveal() const;
 };
 
 }  // namespace gantry::emulator

@@ -26,14 +26,24 @@ void point::wait(const context& waiter) const {
   }
 }
 
-stream::stream(std::shared_ptr<context> owner, stream_kind kind, int priority)
-    : owner_{std::move(owner)}, kind_{kind}, priority_{priority}, id_{++driver().streams_made} {}
+void point::reveal() const {
+  if (past) driver().races->host_sees(*past);
+}
+
+stream::stream(std::shared_ptr<context> owner, stream_kind kind, CUstream handle, int priority)
+    : owner_{std::move(owner)}, kind_{kind}, priority_{priority}, id_{++driver().streams_made} {
+  if (!driver().races) return;
+  std::string name = "stream " + to_hex(reinterpret_cast<std::uintptr_t>(handle));
+  if (handle == CU_STREAM_LEGACY) name = "the legacy stream";
+  if (handle == CU_STREAM_PER_THREAD) name = "a thread's default stream";
+  track_ = driver().races->stream_track(std::move(name));
+}
 
 point stream::submit(command what) {
   require(!closed_, CUDA_ERROR_INVALID_HANDLE);
   if (!started_) start();
   for (point& before : implicit_dependencies()) {
-    if (!before.reached()) push(wait_command{std::move(before)});
+    if (!before.reached() || track_) push(wait_command{std::move(before)});
   }
   push(std::move(what));
   work_.notify_one();
@@ -48,7 +58,7 @@ void stream::wait_for_room() {
 }
 
 point stream::end() {
-  return {shared_from_this(), finished_ + queue_.size()};
+  return {shared_from_this(), finished_ + queue_.size(), nullptr, past_};
 }
 
 std::vector<point> stream::implicit_dependencies() const {
@@ -58,6 +68,7 @@ std::vector<point> stream::implicit_dependencies() const {
   for (const auto& each : owner_->streams()) {
     if (each->kind_ == other && each->started_) ends.push_back(each->end());
   }
+  if (track_) ends.push_back({.past = owner_->departed(other)});
   return ends;
 }
 
@@ -72,7 +83,9 @@ void stream::close() {
 }
 
 void stream::push(command what) {
-  queue_.push_back({std::move(what), driver().next_ticket()});
+  if (track_) past_ = std::make_shared<vector_clock>();
+  queue_.push_back(
+      {std::move(what), driver().next_ticket(), track_ ? driver().races->host() : nullptr, past_});
   order_from(&queue_.back());
 }
 
@@ -94,7 +107,9 @@ void stream::serve() {
     dawdle();
     const entry& next = queue_.front();
     order_after(&next);
-    execute(next.what, *owner_, next.submitted);
+    if (track_) track_->known.join(*next.host_knew);
+    execute(next.what, *owner_, next.submitted, track_ ? &*track_ : nullptr);
+    if (track_) *next.past = track_->known;
     owner_->wait_out_abort();
     queue_.pop_front();
     order_from(this);

@@ -9,6 +9,7 @@
 
 #include "emulator/command.hpp"
 #include "emulator/point.hpp"
+#include "emulator/races.hpp"
 
 namespace gantry::emulator {
 
@@ -19,7 +20,7 @@ enum class stream_kind { legacy, blocking, non_blocking };
 /// stream. The thread starts with the first command, and ends when a closed stream has drained.
 class stream : public std::enable_shared_from_this<stream> {
  public:
-  stream(std::shared_ptr<context> owner, stream_kind kind, int priority);
+  stream(std::shared_ptr<context> owner, stream_kind kind, CUstream handle, int priority);
 
   /// Queues a command behind the stream's implicit dependencies. Keeps the lock throughout.
   /// Gives the point just after the command.
@@ -45,6 +46,9 @@ class stream : public std::enable_shared_from_this<stream> {
   struct entry {
     command what;
     ticket submitted;
+    // For the race check.
+    std::shared_ptr<const vector_clock> host_knew;
+    std::shared_ptr<vector_clock> past;
   };
 
   void push(command what);
@@ -61,6 +65,8 @@ class stream : public std::enable_shared_from_this<stream> {
   std::uint64_t wake_at_ = UINT64_MAX;  ///< The nearest position that someone waits for.
   std::condition_variable work_;
   std::condition_variable progress_;
+  std::optional<track> track_;          ///< Empty unless races are checked.
+  std::shared_ptr<vector_clock> past_;  ///< Of the last command.
   bool started_ = false;
   bool closed_ = false;
 };

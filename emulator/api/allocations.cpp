@@ -91,6 +91,7 @@ CUresult cuMemFree(CUdeviceptr address) {
     require(freed && freed->base == address);
     if (freed->kind == memory_kind::plain) return free_when_idle(freed);
     require(freed->kind == memory_kind::pooled);
+    if (driver().races) driver().races->free_from_host(*freed, *current);
     driver().memory.free(freed);
     return current->status();
   });

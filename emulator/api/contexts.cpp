@@ -180,7 +180,7 @@ CUresult cuCtxSynchronize_v2(CUcontext handle) {
     const auto awaited = given_or_current(handle);
     check_not_capturing(*awaited);
     check_unsafe_call();
-    awaited->drain();
+    awaited->synchronise();
     driver().trim_pools();
     return awaited->status();
   });

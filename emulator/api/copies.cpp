@@ -44,8 +44,11 @@ copy_command::end check(operand given, std::size_t size) {
 }
 
 void finish(const point& awaited) {
-  awaited.wait(awaited.in->owner());
-  awaited.in->owner().require_healthy();
+  if (awaited.in) {
+    awaited.wait(awaited.in->owner());
+    awaited.in->owner().require_healthy();
+  }
+  awaited.reveal();
 }
 
 enum class form { synchronous, asynchronous };
@@ -165,7 +168,7 @@ copy_command::end check(const described_end& given, std::size_t size) {
 
 }  // namespace
 
-operation gantry::emulator::copy_operation(const CUDA_MEMCPY3D& given, CUcontext where) {
+node_work gantry::emulator::copy_operation(const CUDA_MEMCPY3D& given, CUcontext where) {
   healthy_context();
   context& owner = *driver().contexts.at(where, CUDA_ERROR_INVALID_VALUE);
   const std::size_t size = given.WidthInBytes;
@@ -180,7 +183,7 @@ operation gantry::emulator::copy_operation(const CUDA_MEMCPY3D& given, CUcontext
   return make_operation(copy_command{check(to, size), check(from, size), size}, owner);
 }
 
-operation gantry::emulator::fill_operation(const CUDA_MEMSET_NODE_PARAMS& given, CUcontext where) {
+node_work gantry::emulator::fill_operation(const CUDA_MEMSET_NODE_PARAMS& given, CUcontext where) {
   healthy_context();
   context& owner = *driver().contexts.at(where);
   require(given.elementSize == 1 || given.elementSize == 2 || given.elementSize == 4);
@@ -214,7 +217,7 @@ CUresult cuMemcpyPeer(CUdeviceptr to, CUcontext to_context, CUdeviceptr from,
     const operand source = in_context(from, from_context);
     // This form follows the earlier work of both contexts, and precedes their later work.
     const std::array sides{driver().contexts.at(to_context), driver().contexts.at(from_context)};
-    for (const auto& each : sides) each->drain();
+    for (const auto& each : sides) each->synchronise();
     copy(target, source, size, nullptr, form::synchronous);
     finish(find_stream(nullptr)->end());
   });

@@ -11,7 +11,7 @@ using namespace gantry::emulator;
 namespace {
 
 void add(CUgraphNode* handle, CUgraph parent, const CUgraphNode* dependencies, std::size_t count,
-         operation does) {
+         node_work does) {
   require(handle && (dependencies || count == 0));
   std::vector<std::size_t> after;
   for (const CUgraphNode each : std::span{dependencies, count}) {
@@ -23,14 +23,14 @@ void add(CUgraphNode* handle, CUgraph parent, const CUgraphNode* dependencies, s
   std::vector<std::size_t> sorted = after;
   std::ranges::sort(sorted);
   require(std::ranges::adjacent_find(sorted) == sorted.end());
-  *handle = add_node(parent, {std::make_shared<operation>(std::move(does)), std::move(after)});
+  *handle = add_node(parent, {std::make_shared<node_work>(std::move(does)), std::move(after)});
 }
 
-operation child_operation(CUgraph cloned) {
+node_work child_operation(CUgraph cloned) {
   return {.type = CU_GRAPH_NODE_TYPE_GRAPH, .children = driver().graphs.at(cloned)->nodes};
 }
 
-void update(CUgraphExec handle, CUgraphNode node, operation changed) {
+void update(CUgraphExec handle, CUgraphNode node, node_work changed) {
   graph_exec& updated = *driver().graph_execs.at(handle);
   updated.owner().require_healthy();
   updated.update(node, std::move(changed));
@@ -109,7 +109,7 @@ CUresult cuGraphKernelNodeSetAttribute(CUgraphNode handle, CUkernelNodeAttrID na
     launch_command what = node.does->launch();
     set_attribute(what.attributes, name, required(value));
     apply_attributes(*node.does->launched, what, missing_cluster::allowed);
-    node.does = std::make_shared<operation>(make_operation(std::move(what), node.does->launched));
+    node.does = std::make_shared<node_work>(make_operation(std::move(what), node.does->launched));
   });
 }
 

@@ -161,7 +161,7 @@ launch_attributes gantry::emulator::attributes_of(const CUlaunchConfig& config) 
   return gathered;
 }
 
-operation gantry::emulator::kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given) {
+node_work gantry::emulator::kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given) {
   healthy_context();
   // With no `func` the driver would turn to `kern`, which no call here gives out.
   require(given.func != nullptr);

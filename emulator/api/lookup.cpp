@@ -3,6 +3,7 @@
 #include <span>
 
 #include "emulator/api/call.hpp"
+#include "emulator/api/missing.hpp"
 #include "emulator/control.hpp"
 #include "emulator/driver.hpp"
 
@@ -17,18 +18,9 @@ GANTRY_EMULATOR_ENTRY_POINTS(GANTRY_CHECK)
 
 template <auto Function, class... Arguments>
 CUresult with_per_thread_stream(Arguments... arguments) {
-  null_stream_is_per_thread = true;
-  const CUresult result = Function(arguments...);
-  null_stream_is_per_thread = false;
-  return result;
+  const per_thread_call scope;
+  return Function(arguments...);
 }
-
-struct entry_point {
-  std::string_view name;
-  int since;
-  void* legacy;
-  void* per_thread;
-};
 
 template <auto Function>
 entry_point make_entry_point(std::string_view name, int since) {
@@ -60,13 +52,16 @@ CUresult cuGetProcAddress_v2(const char* symbol, void** function, int version, c
     const bool per_thread = flags == CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
     const std::string_view name{symbol};
     auto outcome = CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
-    *function = nullptr;
-    for (const entry_point& each : entry_points()) {
-      if (each.name != name) continue;
-      if (each.since <= version) *function = per_thread ? each.per_thread : each.legacy;
-      outcome =
-          *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+    const entry_point* newest = nullptr;
+    for (const auto table : {entry_points(), missing_entry_points()}) {
+      for (const entry_point& each : table) {
+        if (each.name != name) continue;
+        if (each.since <= version && (!newest || newest->since < each.since)) newest = &each;
+        outcome = newest ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+      }
     }
+    *function = nullptr;
+    if (newest) *function = per_thread && newest->per_thread ? newest->per_thread : newest->legacy;
     if (status) *status = outcome;
   });
 }

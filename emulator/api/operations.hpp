@@ -14,8 +14,8 @@ void set_attribute(launch_attributes& changed, CUlaunchAttributeID name,
                    const CUlaunchAttributeValue& value);
 launch_attributes attributes_of(const CUlaunchConfig& config);
 
-operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given);
-operation copy_operation(const CUDA_MEMCPY3D& given, CUcontext where);
-operation fill_operation(const CUDA_MEMSET_NODE_PARAMS& given, CUcontext where);
+node_work kernel_operation(const CUDA_KERNEL_NODE_PARAMS& given);
+node_work copy_operation(const CUDA_MEMCPY3D& given, CUcontext where);
+node_work fill_operation(const CUDA_MEMSET_NODE_PARAMS& given, CUcontext where);
 
 }  // namespace gantry::emulator

@@ -11,9 +11,10 @@ namespace {
 void create_stream(CUstream* handle, unsigned flags, int priority) {
   const auto current = healthy_context();
   require(handle && (flags == CU_STREAM_DEFAULT || flags == CU_STREAM_NON_BLOCKING));
-  *handle = driver().streams.add(current->make_stream(
-      flags == CU_STREAM_DEFAULT ? stream_kind::blocking : stream_kind::non_blocking,
-      std::clamp(priority, limits::greatest_priority, limits::least_priority)));
+  const CUstream fresh = driver().streams.fresh_handle();
+  const auto kind = flags == CU_STREAM_DEFAULT ? stream_kind::blocking : stream_kind::non_blocking;
+  priority = std::clamp(priority, limits::greatest_priority, limits::least_priority);
+  *handle = driver().streams.add(current->make_stream(kind, fresh, priority), fresh);
 }
 
 /// For calls that cuda.h allows to fail for want of a current context.
@@ -99,16 +100,20 @@ CUresult cuStreamDestroy(CUstream handle) {
 
 CUresult cuStreamQuery(CUstream handle) {
   return call("cuStreamQuery", [&] {
-    const bool idle =
-        std::ranges::all_of(outstanding_work(*usable_stream(handle)), &point::reached);
-    return idle ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    const std::vector<point> ends = outstanding_work(*usable_stream(handle));
+    if (!std::ranges::all_of(ends, &point::reached)) return CUDA_ERROR_NOT_READY;
+    for (const point& end : ends) end.reveal();
+    return CUDA_SUCCESS;
   });
 }
 
 CUresult cuStreamSynchronize(CUstream handle) {
   return call("cuStreamSynchronize", [&] {
     const auto awaited = usable_stream(handle);
-    for (const point& end : outstanding_work(*awaited)) end.wait(awaited->owner());
+    for (const point& end : outstanding_work(*awaited)) {
+      end.wait(awaited->owner());
+      end.reveal();
+    }
     driver().trim_pools();
     return awaited->owner().status();
   });
@@ -198,7 +203,9 @@ CUresult cuEventQuery(CUevent handle) {
   return call("cuEventQuery", [&] {
     const event& asked = observed_event(handle);
     if (const CUresult fault = asked.owner->status(); fault != CUDA_SUCCESS) return fault;
-    return asked.last_record.reached() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+    if (!asked.last_record.reached()) return CUDA_ERROR_NOT_READY;
+    asked.last_record.reveal();
+    return CUDA_SUCCESS;
   });
 }
 
@@ -207,6 +214,7 @@ CUresult cuEventSynchronize(CUevent handle) {
     current_context();
     const event awaited = observed_event(handle);  // It may be recorded again meanwhile.
     awaited.last_record.wait(*awaited.owner);
+    awaited.last_record.reveal();
     driver().trim_pools();
     return awaited.owner->status();
   });
@@ -219,6 +227,8 @@ CUresult cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) 
     const point& second = timed_record(end);
     require(&first.in->owner() == &second.in->owner(), CUDA_ERROR_INVALID_HANDLE);
     require(first.reached() && second.reached(), CUDA_ERROR_NOT_READY);
+    first.reveal();
+    second.reveal();
     const auto elapsed = second.recorded->time - first.recorded->time;
     required(milliseconds) = std::chrono::duration<float, std::milli>{elapsed}.count();
   });

@@ -45,7 +45,8 @@ add_library(gantry_engine STATIC
   instructions/video.cpp
   instructions/warpgroup_products.cpp
   program.cpp
-  run.cpp)
+  run.cpp
+  simd.cpp)
 target_link_libraries(gantry_engine PUBLIC gantry::ptx PRIVATE Threads::Threads)
 set_target_properties(gantry_engine PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -31,6 +31,24 @@ struct region {
   std::byte* host = nullptr;
 };
 
+/// How a kernel uses some bytes of global memory.
+enum class touch : std::uint8_t {
+  read,
+  write,
+  atomic,
+  compare_and_swap,
+  poll,    ///< A volatile, relaxed or acquiring load.
+  signal,  ///< Such a store.
+};
+
+/// Hears of each access to global memory, before it is checked and made, on any of the launch's
+/// threads.
+class access_observer {
+ public:
+  virtual ~access_observer() = default;
+  virtual void note(touch how, std::uint64_t address, std::uint64_t bytes) = 0;
+};
+
 /// The global memory that one launch may touch, module variables included. Addresses from
 /// 0x4000'0000'0000'0000 up belong to the engine.
 class address_space {
@@ -40,6 +58,8 @@ class address_space {
   /// The region that holds `address`. Called on any of the launch's threads. The engine keeps the
   /// answer, so the region must stay valid until the launch ends.
   virtual std::optional<region> find(std::uint64_t address) = 0;
+
+  virtual access_observer* observer() { return nullptr; }
 };
 
 /// Well-formed PTX that cannot run here. `what()` is "line N: cause", after the file's name if it

@@ -1,6 +1,9 @@
 #pragma once
 
-// Loops are plain C++. This compiles one again for a wider instruction set, and picks at run time.
+// Loops are plain C++. This compiles one again for wider instruction sets, and picks at run time.
+
+#include <cstdint>
+#include <optional>
 
 // A loop's output may be one of its inputs, but never overlaps one at an offset.
 #if defined(__clang__)
@@ -10,6 +13,17 @@
 #endif
 
 namespace gantry::emulator {
+
+enum class simd_level : std::uint8_t { portable, avx2, avx512 };
+
+/// The widest that this processor runs and GANTRY_EMULATOR_SIMD allows. Empty if that variable
+/// names none.
+std::optional<simd_level> read_simd_level();
+
+inline simd_level chosen_simd_level() {
+  static const simd_level level = read_simd_level().value_or(simd_level::portable);
+  return level;
+}
 
 template <auto Loop>
 struct loop_variants;
@@ -21,18 +35,29 @@ struct loop_variants<Loop> {
     return Loop(args...);
   }
 
-  static auto best() {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &avx2 : Loop;
+  [[gnu::flatten, gnu::target("avx512f,avx512vl,avx512bw,avx512dq,fma")]] static Result avx512(
+      Args... args) {
+    return Loop(args...);
   }
+
+  static auto best() { return chosen_simd_level() == simd_level::portable ? Loop : &avx2; }
+  static auto widest() { return chosen_simd_level() == simd_level::avx512 ? &avx512 : best(); }
 #else
   static auto best() { return Loop; }
+  static auto widest() { return Loop; }
 #endif
 };
 
-/// The fastest build of the function `Loop` that this processor runs.
+/// The fastest build of the function `Loop` that this processor runs, up to AVX2.
 template <auto Loop>
 auto vectorised() {
   return loop_variants<Loop>::best();
+}
+
+/// The same up to AVX-512, for arithmetic over whole rows.
+template <auto Loop>
+auto widely_vectorised() {
+  return loop_variants<Loop>::widest();
 }
 
 }  // namespace gantry::emulator

@@ -25,6 +25,7 @@ void block::begin_block(extent block_index) {
   meetings.reset();
   cluster_barrier = {};
   last_errors.clear();
+  memory.poison();
   memory.buffers.reset();
   copies.reset();
   bulk_stores.reset();

@@ -71,7 +71,8 @@ void grid::run_to_completion() {
   cluster::pointer own;
   for (u64 end = 0;;) {
     // Neighbours tend to share cache lines, so a thread takes several while many are left.
-    const u64 share = helped_ ? std::clamp<u64>((count - end) / config.host_threads / 8, 1, 32) : 1;
+    u64 share = ask_at_ ? 1 : count;
+    if (helped_) share = std::clamp<u64>((count - end) / config.host_threads / 8, 1, 512);
     const u64 first = next_cluster_.fetch_add(share, std::memory_order_relaxed);
     if (first >= count) return;
     end = std::min(first + share, count);

@@ -28,6 +28,7 @@ class grid final : public address_space {
   [[nodiscard]] bool check_in();
 
   std::optional<region> find(u64 address) override;
+  access_observer* observer() override { return global_.observer(); }
 
   const kernel_code& kernel;
   const launch config;
@@ -47,8 +48,9 @@ class grid final : public address_space {
   alignas(16) std::array<u32, 2> workspace_{8, 0};
   std::optional<std::chrono::steady_clock::time_point> ask_at_;
   bool helped_ = false;
-  std::atomic<u64> next_cluster_ = 0;
   std::atomic<bool> failed_ = false;
+  /// On a cache line apart from what every block reads.
+  alignas(64) std::atomic<u64> next_cluster_ = 0;
   std::exception_ptr failure_;  ///< Of the thread that set `failed_`.
   std::mutex mutex_;
   std::optional<std::deque<cluster::pointer>> waiting_;  ///< Only if cooperative. Under the mutex.

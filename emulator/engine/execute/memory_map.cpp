@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstring>
 
 #include "emulator/engine/execute/lane_fault.hpp"
 
@@ -30,13 +31,20 @@ std::pair<memory_space, u64> resolve(memory_space space, u64 address) {
 void memory_map::reset(address_space& global, std::span<const std::byte> parameters,
                        u32 shared_bytes, u32 threads) {
   global_ = &global;
+  observer_ = global.observer();
   running = false;
   recent_ = {};
   parameters_.assign(parameters.begin(), parameters.end());
-  shared_.assign(shared_bytes, unwritten);
+  shared_.resize(shared_bytes);
   local_.clear();
   local_bytes_ = local_stride_ = 0;
   threads_ = threads;
+}
+
+void memory_map::poison() {
+  for (std::vector<std::byte>* bytes : {&shared_, &local_}) {
+    if (!bytes->empty()) std::memset(bytes->data(), static_cast<int>(unwritten), bytes->size());
+  }
 }
 
 void memory_map::grow_local(u32 bytes) {
@@ -45,13 +53,15 @@ void memory_map::grow_local(u32 bytes) {
   constexpr u32 alignment = 16;
   const u32 stride = std::max(2 * local_stride_, (bytes + alignment - 1) / alignment * alignment);
   local_.resize(std::size_t{stride} * threads_, unwritten);
-  for (u32 lane = threads_ - 1; lane > 0; --lane) {
-    std::copy_n(local(lane, 0), local_stride_, local_.data() + std::size_t{lane} * stride);
+  for (u32 lane = threads_; lane-- > 0;) {
+    std::byte* const moved = local_.data() + std::size_t{lane} * stride;
+    std::memmove(moved, local(lane, 0), local_stride_);
+    std::fill(moved + local_stride_, moved + stride, unwritten);
   }
   local_stride_ = stride;
 }
 
-window memory_map::find(memory_access access, u64 address) {
+window memory_map::search(memory_access access, u64 address) {
   const auto [space, base] = resolve(access.space, address);
   switch (space) {
     case memory_space::shared: return {base, shared_.size(), shared_.data()};
@@ -88,7 +98,17 @@ window memory_map::find_global(u64 address) {
   return recent_[next_recent_++ % recent_.size()] = {found->base, found->size, found->host};
 }
 
+void memory_map::note(memory_space space, touch how, u64 address, u64 bytes) const {
+  const bool is_global = space == memory_space::global || space == memory_space::generic;
+  if (is_observed() && is_global && address < shared_window) observer_->note(how, address, bytes);
+}
+
 std::byte* memory_map::locate(memory_access access, u64 address, u32 lane) {
+  note(access.space, touch_of(access.kind), address, access.bytes);
+  return locate_noted(access, address, lane);
+}
+
+std::byte* memory_map::locate_noted(memory_access access, u64 address, u32 lane) {
   const window found = find(access, address);
   if (!found.holds(address, access.bytes) || (address & (access.bytes - 1)) != 0)
     refuse(access, address, lane);

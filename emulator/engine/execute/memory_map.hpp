@@ -30,6 +30,11 @@ struct window {
 
 enum class access_kind : u8 { read, write, update };
 
+constexpr touch touch_of(access_kind kind) {
+  if (kind == access_kind::update) return touch::atomic;
+  return kind == access_kind::read ? touch::read : touch::write;
+}
+
 struct memory_access {
   memory_space space;
   access_kind kind;
@@ -46,6 +51,9 @@ class memory_map {
   void reset(address_space& global, std::span<const std::byte> parameters, u32 shared_bytes,
              u32 threads);
 
+  /// So that a block finds nothing that the one before it left.
+  void poison();
+
   /// Gives each lane at least this much local memory, keeping its contents and addresses.
   void grow_local(u32 bytes);
 
@@ -54,20 +62,38 @@ class memory_map {
   }
 
   /// The window that could hold `address`. It may be empty.
-  [[nodiscard]] window find(memory_access access, u64 address);
+  [[nodiscard]] window find(memory_access access, u64 address) {
+    if (access.space == memory_space::shared) return {0, shared_.size(), shared_.data()};
+    if (access.space == memory_space::param && access.kind == access_kind::read)
+      return {0, parameters_.size(), parameters_.data()};
+    if (access.space == memory_space::global) {
+      for (const window& known : recent_) {
+        if (address - known.base < known.size) return known;
+      }
+    }
+    return search(access, address);
+  }
 
   /// The host address of one lane's access. Throws `lane_fault` if it is not allowed.
   [[nodiscard]] std::byte* locate(memory_access access, u64 address, u32 lane);
+  /// The same, for an access that has been given to `note`.
+  [[nodiscard]] std::byte* locate_noted(memory_access access, u64 address, u32 lane);
+
+  [[nodiscard]] bool is_observed() const { return observer_ != nullptr; }
+  /// Tells the observer, if there is one and the address is global.
+  void note(memory_space space, touch how, u64 address, u64 bytes) const;
 
   [[noreturn]] void refuse(memory_access access, u64 address, u32 lane);
 
  private:
+  window search(memory_access access, u64 address);
   window find_global(u64 address);
   window find_in_cluster(u64 base, u64 offset);
   /// Null unless a shared address is marked with the rank of a block.
   [[nodiscard]] memory_map* neighbour_at(u64 offset) const;
 
   address_space* global_ = nullptr;
+  access_observer* observer_ = nullptr;
   std::array<window, 8> recent_{};
   std::size_t next_recent_ = 0;
   std::vector<std::byte> parameters_;

@@ -1,5 +1,6 @@
 #include "emulator/engine/execute/transfer.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 
@@ -26,7 +27,7 @@ std::atomic_ref<T> atomic_at(std::byte* host) {
 /// The addresses of one operation, taken before a result can replace its address register.
 class address_row {
  public:
-  address_row(block& state, const operation& op, access_kind kind, std::size_t bytes)
+  address_row(block& state, const operation& op, access_kind kind, touch how, std::size_t bytes)
       : state_{state}, access_{op.space, kind, static_cast<u32>(bytes)}, offset_{op.immediate} {
     lane_register& source = state[op.sources[0]];
     const selection& active = state.lanes.active;
@@ -35,13 +36,14 @@ class address_row {
       source.runs = find_runs(source, active.begin, active.end);
     }
     source_ = source;
+    if (state.memory.is_observed()) note(how);
   }
 
   [[nodiscard]] u64 at(u32 lane) const {
     return (source_.at(lane) + offset_) & source_.value_mask();
   }
   [[nodiscard]] std::byte* locate(u32 lane) const {
-    return state_.memory.locate(access_, at(lane), lane);
+    return state_.memory.locate_noted(access_, at(lane), lane);
   }
 
   /// The bytes that all the active lanes name, or null if they may differ or are not allowed.
@@ -94,6 +96,21 @@ class address_row {
   }
 
  private:
+  /// Lanes whose bytes adjoin or repeat are noted as one range.
+  [[gnu::noinline]] void note(touch how) const {
+    u64 begin = at(state_.lanes.active.begin);
+    u64 end = begin;
+    state_.lanes.active.for_each([&](u32 lane) {
+      const u64 address = at(lane);
+      if (address < begin || address > end) {
+        state_.memory.note(access_.space, how, begin, end - begin);
+        begin = end = address;
+      }
+      end = std::max(end, address + access_.bytes);
+    });
+    state_.memory.note(access_.space, how, begin, end - begin);
+  }
+
   block& state_;
   memory_access access_;
   u64 offset_;
@@ -103,7 +120,7 @@ class address_row {
 template <class T, bool Vector>
 void load(block& state, const operation& op) {
   const u32 elements = Vector ? op.result_count : 1;
-  const address_row addresses{state, op, access_kind::read, elements * sizeof(T)};
+  const address_row addresses{state, op, access_kind::read, touch::read, elements * sizeof(T)};
   if (const std::byte* host = addresses.common_location()) {
     for (u32 e = 0; e < elements; ++e)
       state.assign(state[op.results[e]], read<T>(host + e * sizeof(T)));
@@ -135,7 +152,7 @@ void store(block& state, const operation& op) {
   std::array<const cell<T>*, 4> rows{};
   for (u32 e = 0; e < elements; ++e)
     rows[e] = static_cast<const cell<T>*>(state.row_of(state[op.sources[e + 1]]));
-  const address_row addresses{state, op, access_kind::write, elements * sizeof(T)};
+  const address_row addresses{state, op, access_kind::write, touch::write, elements * sizeof(T)};
   addresses.for_each_run([=](u32 lane, auto count, std::byte* host, u64 stride) {
     if (!Vector && sizeof(T) >= 4 && stride == sizeof(T)) {
       std::memcpy(host, rows[0] + lane, count * sizeof(T));
@@ -152,7 +169,8 @@ void store(block& state, const operation& op) {
 
 template <class T>
 void load_acquire(block& state, const operation& op) {
-  const address_row addresses{state, op, access_kind::read, op.result_count * sizeof(T)};
+  const address_row addresses{state, op, access_kind::read, touch::poll,
+                              op.result_count * sizeof(T)};
   const auto poll = [&](std::byte* host, u32 element) {
     const T value = atomic_at<T>(host + element * sizeof(T)).load(std::memory_order_acquire);
     state.spins.observe(reinterpret_cast<std::uintptr_t>(host), value);
@@ -172,7 +190,7 @@ void load_acquire(block& state, const operation& op) {
 template <class T>
 void store_release(block& state, const operation& op) {
   const u32 elements = op.source_count - 1;
-  const address_row addresses{state, op, access_kind::write, elements * sizeof(T)};
+  const address_row addresses{state, op, access_kind::write, touch::signal, elements * sizeof(T)};
   state.lanes.active.for_each([&](u32 lane) {
     std::byte* host = addresses.locate(lane);
     for (u32 e = 0; e < elements; ++e) {
@@ -184,7 +202,8 @@ void store_release(block& state, const operation& op) {
 
 template <class T>
 void update(block& state, const operation& op) {
-  const address_row addresses{state, op, access_kind::update, sizeof(T)};
+  const touch how = op.source_count == 3 ? touch::compare_and_swap : touch::atomic;
+  const address_row addresses{state, op, access_kind::update, how, sizeof(T)};
   if (op.result_count != 0) state.open(state[op.results[0]], op.in_place);
   state.lanes.active.for_each([&](u32 lane) {
     const std::atomic_ref<T> target = atomic_at<T>(addresses.locate(lane));

@@ -19,6 +19,7 @@ std::byte* locate_bytes(block& state, memory_access aligned, u64 address, u64 si
                          " past the end of its " +
                          (aligned.kind == access_kind::read ? "source" : "target")};
   }
+  state.memory.note(aligned.space, touch_of(aligned.kind), address, size);
   return first;
 }
 

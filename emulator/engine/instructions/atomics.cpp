@@ -17,7 +17,8 @@ void update_128_bits(block& state, const operation& op) {
   for (u32 i = 0; i < op.result_count; ++i) state.open(state[op.results[i]], op.in_place);
   state.lanes.active.for_each([&](u32 lane) {
     const auto source = [&](u32 i) { return state[op.sources[i]].at(lane); };
-    std::byte* host = state.memory.locate({op.space, kind, 16}, source(0), lane);
+    state.memory.note(op.space, op.source_count == 1 ? touch::poll : touch::atomic, source(0), 16);
+    std::byte* host = state.memory.locate_noted({op.space, kind, 16}, source(0), lane);
     const std::array value{source(1), source(2)};
     std::array<u64, 2> old{};
     const std::scoped_lock held{lock};

@@ -11,7 +11,7 @@ void check_access(block& state, const operation& op) {
   const memory_access access{op.space, static_cast<access_kind>(op.immediate),
                              static_cast<u32>(state[op.sources[1]].base)};
   state.lanes.active.for_each([&](u32 lane) {
-    static_cast<void>(state.memory.locate(access, state[op.sources[0]].at(lane), lane));
+    static_cast<void>(state.memory.locate_noted(access, state[op.sources[0]].at(lane), lane));
   });
 }
 
