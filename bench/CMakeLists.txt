@@ -17,6 +17,11 @@ target_compile_definitions(gantry-bench PRIVATE GANTRY_PTXAS="${GANTRY_CUDA_BIN}
 gantry_compile_kernels(gantry-bench bench.cu)
 add_dependencies(gantry-bench gantry_paced)
 
+target_sources(gantry-bench PRIVATE emulate_case.cpp emulate_baselines.cpp pocl.cpp)
+set_source_files_properties(emulate_baselines.cpp PROPERTIES
+  COMPILE_OPTIONS "-O2;-fno-tree-vectorize;-fno-tree-slp-vectorize;-ffp-contract=off")
+gantry_compile_kernels(gantry-bench emulate.cu)
+
 add_executable(gantry-bench-containers containers.cpp)
 target_link_libraries(gantry-bench-containers PRIVATE gantry::tbb Boost::headers benchmark::benchmark_main)
 
@@ -25,7 +30,8 @@ if(GANTRY_BUILD_TESTS)
   foreach(case_and_key submit:allocations launch-rate:ratio round-trip:ratio idle:cpu_share
                        fan-out:ratio priority:ratio scale:bytes_per_job replay:ratio repeat:ratio
                        nested:nodes merge:ratio merge-miss:ratio parse:tenfold_ratio_per_byte
-                       telemetry:ratio)
+                       telemetry:ratio
+                       emulate:one_lane)
     string(REPLACE ":" ";" pair ${case_and_key})
     list(GET pair 0 case)
     list(GET pair 1 key)

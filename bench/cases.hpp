@@ -20,6 +20,7 @@ figures priority_latency(rig& on);
 figures scale(rig& on);
 figures parse(rig& on);
 figures nested_tree(rig& on);
+figures emulate(rig& on);
 figures replay(rig& on);
 figures repeat(rig& on);
 figures merge(rig& on);

@@ -43,6 +43,7 @@ int main(int argc, char** argv) try {
                                                                      {"scale", scale},
                                                                      {"parse", parse},
                                                                      {"nested", nested_tree},
+                                                                     {"emulate", emulate},
                                                                      {"replay", replay},
                                                                      {"repeat", repeat},
                                                                      {"merge", merge},

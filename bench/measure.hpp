@@ -14,6 +14,15 @@ inline double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+inline double wall_seconds() {
+  return seconds_since({});
+}
+
+/// Of all of the process's threads.
+inline double cpu_seconds() {
+  return static_cast<double>(std::clock()) / CLOCKS_PER_SEC;
+}
+
 /// The share of one core that all of the process's threads use meanwhile.
 inline double cpu_share(const std::function<void()>& during) {
   const std::clock_t cpu = std::clock();
@@ -32,13 +41,14 @@ inline double percentile(std::vector<double> values, double share) {
 /// A first round, which warms them up, is left out.
 class comparison {
  public:
-  comparison(std::size_t rounds, const std::vector<std::function<void()>>& ways)
+  comparison(std::size_t rounds, const std::vector<std::function<void()>>& ways,
+             double (*now)() = wall_seconds)
       : seconds_(ways.size()) {
     for (std::size_t round = 0; round <= rounds; ++round) {
       for (std::size_t way = 0; way < ways.size(); ++way) {
-        const auto start = std::chrono::steady_clock::now();
+        const double start = now();
         ways[way]();
-        if (round > 0) seconds_[way].push_back(seconds_since(start));
+        if (round > 0) seconds_[way].push_back(now() - start);
       }
     }
   }

@@ -80,10 +80,14 @@ std::string_view rig::kind() const noexcept {
 }
 
 device rig::device_that_runs_kernels() {
-  if (!is_paced()) return device;
+  return is_paced() ? emulated_device() : device;
+}
+
+device rig::emulated_device() {
+  const std::string before = std::getenv("GANTRY_DRIVER");  // open_device has set it.
   setenv("GANTRY_DRIVER", "emulator", 1);
   measured = {};
-  setenv("GANTRY_DRIVER", device.properties().driver.c_str(), 1);
+  setenv("GANTRY_DRIVER", before.c_str(), 1);
   return measured;
 }
 

@@ -46,6 +46,8 @@ class rig {
   [[nodiscard]] std::string_view kind() const noexcept;
   /// The emulator in place of the paced driver, which runs no kernels. It is `measured` from now.
   gantry::device device_that_runs_kernels();
+  /// The emulator, which becomes the measured device.
+  gantry::device emulated_device();
   [[nodiscard]] bool is_paced() const noexcept { return set_costs_ != nullptr; }
   /// Turns the paced driver's costs off, or back on.
   void charge(bool costs) const noexcept;

@@ -143,8 +143,9 @@ struct executor {
   track* on;
 
   void operator()(const launch_command& what) const {
-    on_device(prepared_launch{what, what.seed.value_or(driver().seed), driver().host_threads},
-              &where);
+    const driver_state& state = driver();
+    const auto threads = state.chosen_threads != 0 ? state.chosen_threads : state.host_threads;
+    on_device(prepared_launch{what, what.seed.value_or(state.seed), threads}, &where);
   }
   void operator()(const copy_command& what) const { on_device(what, nullptr); }
   void operator()(const fill_command& what) const { on_device(what, &where); }

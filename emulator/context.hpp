@@ -59,6 +59,8 @@ class context : public std::enable_shared_from_this<context> {
   std::size_t stack_bytes = 1024;
   std::size_t printf_bytes = std::size_t{1} << 20;
   std::size_t heap_bytes = std::size_t{8} << 20;
+  std::size_t fetch_bytes = 64;
+  std::size_t persisting_bytes = 0;
 
  private:
   std::vector<point> wait_for_streams();

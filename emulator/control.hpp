@@ -59,6 +59,9 @@ CUresult cuEmulatorGetLiveHandles(CUemulatorLiveHandles* handles);
 /// the seed at the call that launched it (for a graph's node, when the node starts).
 CUresult cuEmulatorSetSeed(std::uint64_t seed);
 
+/// Replaces GANTRY_EMULATOR_THREADS for launches that start from now on. 0 brings it back.
+CUresult cuEmulatorSetThreads(unsigned count);
+
 CUresult cuEmulatorGetDeviceLaunches(CUemulatorDeviceLaunches* launches);
 
 /// Sets `peak_pending` to 0.
@@ -70,6 +73,7 @@ using PFN_cuEmulatorGetFailedCall = decltype(&cuEmulatorGetFailedCall);
 using PFN_cuEmulatorGetCallCount = decltype(&cuEmulatorGetCallCount);
 using PFN_cuEmulatorGetLiveHandles = decltype(&cuEmulatorGetLiveHandles);
 using PFN_cuEmulatorSetSeed = decltype(&cuEmulatorSetSeed);
+using PFN_cuEmulatorSetThreads = decltype(&cuEmulatorSetThreads);
 using PFN_cuEmulatorGetDeviceLaunches = decltype(&cuEmulatorGetDeviceLaunches);
 using PFN_cuEmulatorResetPendingPeak = decltype(&cuEmulatorResetPendingPeak);
 

@@ -46,7 +46,8 @@ struct driver_state {
   std::vector<std::shared_ptr<capture>> captures;  ///< Those that have not ended.
   std::optional<race_checker> races;               ///< Empty unless that check is on.
   launch_tally device_launches;
-  std::uint32_t host_threads = 1;  ///< The most that run one launch.
+  std::uint32_t host_threads = 1;    ///< The most that run one launch.
+  std::uint32_t chosen_threads = 0;  ///< By the program. If not 0, it outranks that.
   std::uint64_t seed = 0;
   bool seed_was_set = false;  ///< By the program, which outranks the environment.
   std::uint64_t streams_made = 0;

@@ -10,7 +10,9 @@ function(gantry_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE GTest::gtest_main ${arg_LIBRARIES})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120 LABELS ${name})
+  # A race faults its context, which a test that expects a fault, or waits for nothing, would miss.
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST
+    PROPERTIES TIMEOUT 120 LABELS ${name} FAIL_REGULAR_EXPRESSION "with.no.order.between.them")
 endfunction()
 
 add_library(gantry_test_isolation OBJECT support/isolation.cpp support/sanitizer_defaults.cpp)

@@ -140,6 +140,13 @@ CUresult cuEmulatorSetSeed(std::uint64_t seed) {
   });
 }
 
+CUresult cuEmulatorSetThreads(unsigned count) {
+  return under_lock([&] {
+    require(count <= limits::host_threads);
+    driver().chosen_threads = count;
+  });
+}
+
 CUresult cuEmulatorGetDeviceLaunches(CUemulatorDeviceLaunches* launches) {
   return under_lock([&] {
     const launch_tally& tally = driver().device_launches;

@@ -37,6 +37,8 @@ std::size_t& stored_limit(context& owner, CUlimit limit) {
     case CU_LIMIT_STACK_SIZE: return owner.stack_bytes;
     case CU_LIMIT_PRINTF_FIFO_SIZE: return owner.printf_bytes;
     case CU_LIMIT_MALLOC_HEAP_SIZE: return owner.heap_bytes;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY: return owner.fetch_bytes;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE: return owner.persisting_bytes;
     default: refuse(limit < CU_LIMIT_MAX ? CUDA_ERROR_UNSUPPORTED_LIMIT : CUDA_ERROR_INVALID_VALUE);
   }
 }
@@ -204,6 +206,7 @@ CUresult cuCtxSetLimit(CUlimit limit, std::size_t value) {
     if (limit == CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT) {
       resize_launch_pool(*current, value);
     } else {
+      require(limit != CU_LIMIT_MAX_L2_FETCH_GRANULARITY || value <= 128);
       stored_limit(*current, limit) = value;
     }
   });

@@ -30,6 +30,22 @@ TEST_F(driver_start, init_takes_no_flags) {
   EXPECT_NE(cuInit(1), CUDA_SUCCESS);
 }
 
+// cuDeviceGetName, cuDeviceTotalMem, cuMemGetInfo
+TEST_F(driver_context, a_device_has_a_name_and_a_size) {
+  std::string name(300, '#');
+  ok(cuDeviceGetName(name.data(), 256, 0));
+  EXPECT_GT(name.find('\0'), 0U);
+  EXPECT_LT(name.find('\0'), 256U);
+  EXPECT_EQ(name[256], '#');
+  std::size_t on_device = 0;
+  std::size_t free = 0;
+  std::size_t total = 0;
+  ok(cuDeviceTotalMem(&on_device, 0));
+  ok(cuMemGetInfo(&free, &total));
+  EXPECT_GT(free, 0U);
+  EXPECT_LE(total, on_device);
+}
+
 // cuGetErrorName, cuGetErrorString
 TEST_F(driver_start, errors_have_names) {
   const char* text = nullptr;

@@ -69,6 +69,26 @@ TEST_F(driver_memory, pinned_memory_is_copied_when_the_stream_gets_there) {
   EXPECT_EQ(*target, 2U);
 }
 
+// cuMemsetD16Async, cuMemsetD2D8Async, cuMemcpyDtoDAsync, cuMemcpyPeerAsync
+TEST_F(driver_memory, asynchronous_fills_and_copies_keep_their_streams_order) {
+  CUstream stream = make_stream();
+  const CUdeviceptr first = allocate(8);
+  const CUdeviceptr second = allocate(8);
+  CUcontext other = nullptr;
+  ok(cuCtxCreate(&other, nullptr, 0, 0));
+  const CUdeviceptr remote = allocate(8);
+  ok(cuCtxPopCurrent(&other));
+  gate held{*this, stream};
+  ok(cuMemsetD16Async(first, 0x1122, 4, stream));
+  ok(cuMemsetD2D8Async(first + 1, 4, 0x33, 2, 2, stream));
+  ok(cuMemcpyDtoDAsync(second, first, 8, stream));
+  held.open();
+  ok(cuMemcpyPeerAsync(remote, other, second, primary, 8, stream));
+  ok(cuStreamSynchronize(stream));
+  ok(cuCtxPushCurrent(other));
+  EXPECT_EQ(read<std::uint64_t>(remote), 0x1133'3322'1133'3322U);
+}
+
 // cuMemsetD8, cuMemsetD16, cuMemsetD32
 TEST_F(driver_memory, fills_count_aligned_elements) {
   const CUdeviceptr memory = allocate(8);

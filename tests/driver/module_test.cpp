@@ -22,6 +22,14 @@ TEST_F(driver_module, what_is_missing_is_not_found) {
   EXPECT_EQ(cuModuleGetGlobal(&address, nullptr, kernels, "absent"), CUDA_ERROR_NOT_FOUND);
 }
 
+// cuModuleUnload
+TEST_F(driver_module, unloading_one_leaves_another_of_the_same_text) {
+  ok(cuModuleUnload(load_kernels()));
+  const CUdeviceptr memory = allocate(4);
+  ok(launch("store", nullptr, memory, 3U));
+  EXPECT_EQ(read(memory), 3U);
+}
+
 // CUDA_ERROR_INVALID_PTX, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
 TEST_F(driver_module, bad_ptx_fills_the_log_up_to_its_size) {
   constexpr std::size_t capacity = 8;

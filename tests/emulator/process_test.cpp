@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <set>
+#include <sstream>
 #include <thread>
 
 #include "tests/emulator/fixture.hpp"
@@ -100,12 +101,45 @@ TEST_F(emulator_controls, every_entry_point_is_exported_and_found_by_its_version
   check("cuEmulatorGetVersion", 12000, "cuEmulatorGetVersion");
 }
 
+TEST_F(emulator_controls, every_function_of_cuda_h_is_there) {
+  std::istringstream header{read_file(GANTRY_CUDA_HEADER).data()};
+  std::size_t count = 0;
+  for (std::string before, word; header >> word; before = word) {
+    if (before != "CUDAAPI" || !word.starts_with("cu")) continue;
+    const std::string name = word.substr(0, word.find('('));
+    EXPECT_NE(dlsym(library, name.c_str()), nullptr) << name;
+    void* found = nullptr;
+    ok(cuGetProcAddress(name.substr(0, name.find('_')).c_str(), &found, 13000, 0));
+    EXPECT_NE(found, nullptr) << name;
+    ++count;
+  }
+  EXPECT_GT(count, 400U);
+}
+
+TEST_F(emulator_controls, a_call_that_it_lacks_logs_its_name) {
+  const auto expect_logged = [](void* function, const std::string& name) {
+    ASSERT_NE(function, nullptr) << name;
+    ::testing::internal::CaptureStderr();
+    EXPECT_EQ(reinterpret_cast<CUresult (*)()>(function)(), CUDA_ERROR_NOT_SUPPORTED);
+    EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr(name + " is not supported"));
+  };
+  for (const char* symbol : {"cuTexObjectCreate", "cuArrayCreate_v2", "cuMemcpy3DAsync_v2_ptsz"})
+    expect_logged(dlsym(library, symbol), symbol);
+  // The second is the 32-bit form of a function that it has.
+  for (const auto& [name, version] : {std::pair{"cuArrayCreate", 12000}, {"cuMemAlloc", 2000}}) {
+    void* found = nullptr;
+    ok(cuGetProcAddress(name, &found, version, 0));
+    expect_logged(found, name);
+  }
+}
+
 TEST_F(emulator_controls, lookup_can_make_the_null_stream_per_thread) {
   void* found = nullptr;
   ok(cuGetProcAddress("cuStreamQuery", &found, 12000,
                       CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM));
   const gate held{*this, make_stream(CU_STREAM_DEFAULT)};
   EXPECT_EQ(reinterpret_cast<PFN_cuStreamQuery_v7000_ptsz>(found)(nullptr), CUDA_SUCCESS);
+  EXPECT_EQ(control<PFN_cuStreamQuery_v7000_ptsz>("cuStreamQuery_ptsz")(nullptr), CUDA_SUCCESS);
   EXPECT_EQ(cuStreamQuery(nullptr), CUDA_ERROR_NOT_READY);
 }
 

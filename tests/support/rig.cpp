@@ -1,9 +1,13 @@
 #include "tests/support/rig.hpp"
 
 #include <atomic>
+#include <cstdlib>
 #include <thread>
 
 namespace gantry::testing {
+
+// Every program that uses the rig has the emulator check its streams for races.
+[[maybe_unused]] static const int race_check = setenv("GANTRY_EMULATOR_CHECK", "races", 0);
 
 void* driver_symbol(const device& on, const char* name) {
   void* symbol = dlsym(dlopen(on.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD), name);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "emulator/engine/execute/block.hpp"
+#include "emulator/engine/execute/quick_transfer.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -118,7 +119,7 @@ class address_row {
 };
 
 template <class T, bool Vector>
-void load(block& state, const operation& op) {
+[[gnu::noinline]] void load(block& state, const operation& op) {
   const u32 elements = Vector ? op.result_count : 1;
   const address_row addresses{state, op, access_kind::read, touch::read, elements * sizeof(T)};
   if (const std::byte* host = addresses.common_location()) {
@@ -147,7 +148,7 @@ void load(block& state, const operation& op) {
 }
 
 template <class T, bool Vector>
-void store(block& state, const operation& op) {
+[[gnu::noinline]] void store(block& state, const operation& op) {
   const u32 elements = Vector ? op.source_count - 1 : 1;
   std::array<const cell<T>*, 4> rows{};
   for (u32 e = 0; e < elements; ++e)
@@ -165,6 +166,11 @@ void store(block& state, const operation& op) {
       }
     }
   });
+}
+
+template <bool (*Quick)(block&, const operation&), handler General>
+void quick_or_general(block& state, const operation& op) {
+  if (state.memory.is_observed() || !Quick(state, op)) General(state, op);
 }
 
 template <class T>
@@ -232,7 +238,9 @@ handler by_size(u32 bytes, Choose choose) {
 
 handler load_handler(u32 element_bytes, u32 elements, ordering order) {
   if (order == ordering::weak && element_bytes == 4 && elements == 1)
-    return vectorised<&load<u32, false>>();
+    return vectorised<&quick_or_general<&quick::load<u32>, &load<u32, false>>>();
+  if (order == ordering::weak && element_bytes == 8 && elements == 1)
+    return vectorised<&quick_or_general<&quick::load<u64>, &load<u64, true>>>();
   return by_size(element_bytes, [&]<class T>(T) -> handler {
     if (order == ordering::acquire_release) return &load_acquire<T>;
     return &load<T, true>;
@@ -241,7 +249,7 @@ handler load_handler(u32 element_bytes, u32 elements, ordering order) {
 
 handler store_handler(u32 element_bytes, u32 elements, ordering order) {
   if (order == ordering::weak && element_bytes == 4 && elements == 1)
-    return vectorised<&store<u32, false>>();
+    return &quick_or_general<&quick::store<u32>, &store<u32, false>>;
   return by_size(element_bytes, [&]<class T>(T) -> handler {
     if (order == ordering::acquire_release) return &store_release<T>;
     return &store<T, true>;

@@ -1,0 +1,21 @@
+# Fails if the runtime's table of driver calls has one that no test in this folder makes.
+file(READ ${CMAKE_CURRENT_LIST_DIR}/../../runtime/driver/table.hpp table)
+string(REGEX MATCHALL "X\\([a-z0-9_]+, [A-Za-z0-9]+," entries "${table}")
+if(NOT entries)
+  message(FATAL_ERROR "found no driver calls in runtime/driver/table.hpp")
+endif()
+
+file(GLOB sources ${CMAKE_CURRENT_LIST_DIR}/*_test.cpp ${CMAKE_CURRENT_LIST_DIR}/*bench.hpp)
+foreach(source IN LISTS sources)
+  file(READ ${source} text)
+  string(REGEX REPLACE "//[^\n]*" "" text "${text}")
+  string(APPEND tests "${text}")
+endforeach()
+
+foreach(entry IN LISTS entries)
+  string(REGEX MATCH " ([A-Za-z0-9]+),$" _ "${entry}")
+  set(call cu${CMAKE_MATCH_1})
+  if(NOT tests MATCHES "${call}\\(")
+    message(SEND_ERROR "no test in tests/driver calls ${call}")
+  endif()
+endforeach()
