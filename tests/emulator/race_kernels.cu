@@ -51,7 +51,8 @@ __global__ void report_fresh(unsigned* to, unsigned index) {
   volatile unsigned local[4];
   to[2 * blockIdx.x] = shared[index];
   to[2 * blockIdx.x + 1] = local[index];
-  shared[index] = local[index] = 0;
+  shared[index] = 0;
+  local[index] = 0;
 }
 
 }  // extern "C"
