@@ -16,6 +16,7 @@ add_library(gantry_engine STATIC
   execute/launch_tree.cpp
   execute/memory_map.cpp
   execute/rendezvous.cpp
+  execute/shortcuts.cpp
   execute/transfer.cpp
   instructions/async_copy.cpp
   instructions/atomics.cpp

@@ -2,6 +2,7 @@
 
 #include "emulator/engine/decode/assign_slots.hpp"
 #include "emulator/engine/decode/initialise.hpp"
+#include "emulator/engine/execute/shortcuts.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
@@ -167,6 +168,7 @@ decoded_function decode_function(const ptx::function& source, module_symbols& mo
   decoded_function result;
   function_decoder{source, module, result}.decode();
   result.register_estimate = assign_slots(result.code);
+  add_shortcuts(result.code);
   return result;
 }
 

@@ -23,7 +23,8 @@ void block::begin_block(extent block_index) {
   index = block_index;
   frames.enter_block(*this);
   meetings.reset();
-  cluster_barrier = {};
+  // Testing is cheaper than clearing, and few kernels use it.
+  if (!cluster_barrier.arrived.empty() || !cluster_barrier.cleared.empty()) cluster_barrier = {};
   last_errors.clear();
   memory.poison();
   memory.buffers.reset();

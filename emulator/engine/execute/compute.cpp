@@ -34,6 +34,11 @@ bool never_wraps(const lane_register& value, u32 threads) {
 
 bool compute_linear(block& state, const lane_function& function, const operands& in,
                     lane_register& out) {
+  // A function reads only as many bits of each argument as its type has.
+  const auto evaluate = [&](u64 lane) {
+    return function.one(in.a.base + in.a.stride * lane, in.b.base + in.b.stride * lane,
+                        in.c.base + in.c.stride * lane, in.d.base + in.d.stride * lane);
+  };
   const bool one_factor_varies = in.a.stride == 0 || in.b.stride == 0;
   const auto monotonic = [&] {
     return never_wraps(in.a, state.threads) && never_wraps(in.b, state.threads);
@@ -46,19 +51,19 @@ bool compute_linear(block& state, const lane_function& function, const operands&
     case linearity::shift: linear = in.b.stride == 0; break;
     case linearity::widening: linear = one_factor_varies && monotonic(); break;
     case linearity::ordering: {
-      const u64 first = in.evaluate(function, state.lanes.active.begin);
-      if (!monotonic() || first != in.evaluate(function, state.lanes.active.end - 1)) return false;
+      const u64 first = evaluate(state.lanes.active.begin);
+      if (!monotonic() || first != evaluate(state.lanes.active.end - 1)) return false;
       state.assign(out, first);
       return true;
     }
   }
   if (!linear) return false;
-  const u64 base = in.evaluate(function, 0);
-  state.assign(out, base, in.evaluate(function, 1) - base);
+  const u64 base = evaluate(0);
+  state.assign(out, base, evaluate(1) - base);
   return true;
 }
 
-void compute_rows(block& state, const operation& op, lane_register& out) {
+[[gnu::noinline]] void compute_rows(block& state, const operation& op, lane_register& out) {
   std::array<const void*, 4> rows{};
   for (u32 i = 0; i < op.source_count; ++i) rows[i] = state.row_of(state[op.sources[i]]);
   const bool direct = state.may_overwrite(out);
@@ -69,19 +74,32 @@ void compute_rows(block& state, const operation& op, lane_register& out) {
   if (!direct) blend_row(out, target, state.lanes.active);
 }
 
-// Not inlined, so that the cheap cases in `compute` pay for none of its set-up.
-[[gnu::noinline]] void compute_lanes(block& state, const operation& op, bool linear) {
-  const lane_function& function = *op.function;
+[[gnu::noinline]] void compute_each(block& state, const operation& op, lane_register& out) {
   const operands in{state, op};
-  lane_register& out = state[op.results[0]];
-  if (linear && compute_linear(state, function, in, out)) return;
-  if (function.many != nullptr && !state.sparse()) return compute_rows(state, op, out);
   state.open(out, op.in_place);
-  state.lanes.active.for_each([&](u32 lane) { out.set(lane, in.evaluate(function, lane)); });
+  state.lanes.active.for_each([&](u32 lane) { out.set(lane, in.evaluate(*op.function, lane)); });
+}
+
+void compute_lanes(block& state, const operation& op, lane_register& out) {
+  if (op.function->many != nullptr && !state.sparse()) return compute_rows(state, op, out);
+  compute_each(state, op, out);
+}
+
+[[gnu::noinline]] void compute_strided(block& state, const operation& op, lane_register& out) {
+  if (!compute_linear(state, *op.function, {state, op}, out)) compute_lanes(state, op, out);
+}
+
+[[gnu::noinline]] void compute_one_lane(block& state, const operation& op, lane_register& out) {
+  const u32 lane = state.lanes.active.begin;
+  const u64 value = operands{state, op}.evaluate(*op.function, lane);
+  if (state.may_overwrite(out)) return out.become_linear(value, 0);
+  state.open(out);
+  out.set(lane, value);
 }
 
 }  // namespace
 
+// The other cases are not inlined, so that the cheapest pays for none of their set-up.
 void compute(block& state, const operation& op) {
   const operands in{state, op};
   lane_register& out = state[op.results[0]];
@@ -89,12 +107,9 @@ void compute(block& state, const operation& op) {
   if (linear && (in.a.stride | in.b.stride | in.c.stride | in.d.stride) == 0) {
     return state.assign(out, op.function->one(in.a.base, in.b.base, in.c.base, in.d.base));
   }
-  if (state.lanes.active.count > 1) return compute_lanes(state, op, linear);
-  const u32 lane = state.lanes.active.begin;
-  const u64 value = in.evaluate(*op.function, lane);
-  if (state.may_overwrite(out)) return out.become_linear(value, 0);
-  state.open(out);
-  out.set(lane, value);
+  if (state.lanes.active.count == 1) return compute_one_lane(state, op, out);
+  if (linear) return compute_strided(state, op, out);
+  compute_lanes(state, op, out);
 }
 
 void compute_rounded(block& state, const operation& op) {

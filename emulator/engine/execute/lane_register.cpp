@@ -1,5 +1,7 @@
 #include "emulator/engine/execute/lane_register.hpp"
 
+#include <algorithm>
+
 namespace gantry::emulator {
 namespace {
 
@@ -12,6 +14,11 @@ constexpr auto lane_bits = [] {
 
 template <class Cell>
 void fill(void* row, u64 base, u64 stride, std::size_t first_warp, std::size_t end_warp) {
+  if (stride == 0) {
+    for (std::size_t w = first_warp; w < end_warp; ++w)
+      std::fill_n(static_cast<Cell*>(row) + w * warp_size, warp_size, static_cast<Cell>(base));
+    return;
+  }
   auto value = static_cast<Cell>(base + stride * first_warp * warp_size);
   for (std::size_t i = first_warp * warp_size; i < end_warp * warp_size; ++i) {
     static_cast<Cell*>(row)[i] = value;
@@ -52,13 +59,19 @@ bool has_runs(const Cell* row, std::size_t count, Cell stride) {
   if (count % Length != 0) return false;
   std::array<Cell, Length> steps{};
   for (std::size_t i = 0; i < Length; ++i) steps[i] = static_cast<Cell>(i) * stride;
+  if (row[Length - 1] != row[0] + steps[Length - 1]) return false;
+  using part [[gnu::vector_size(32), gnu::aligned(4), gnu::may_alias]] = Cell;
+  constexpr std::size_t width = sizeof(part) / sizeof(Cell);
+  part differences{};
   for (std::size_t start = 0; start < count; start += Length) {
-    Cell difference = 0;
-#pragma GCC unroll 1  // Or it is unrolled before it can be vectorised.
-    for (std::size_t i = 0; i < Length; ++i) difference |= row[start + i] ^ (row[start] + steps[i]);
-    if (difference != 0) return false;
+    for (std::size_t i = 0; i < Length; i += width) {
+      differences |= *reinterpret_cast<const part*>(row + start + i) ^
+                     (*reinterpret_cast<const part*>(&steps[i]) + row[start]);
+    }
   }
-  return true;
+  Cell any = 0;
+  for (std::size_t i = 0; i < width; ++i) any |= differences[i];
+  return any == 0;
 }
 
 template <class Cell>

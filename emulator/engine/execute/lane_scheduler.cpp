@@ -53,7 +53,12 @@ void lane_scheduler::leave() {
 }
 
 void lane_scheduler::retire() {
-  live.assign(live.mask - active.mask, warp_limit_);
+  if (converged()) {
+    live.mask -= active.mask;
+    live.count = live.begin = live.end = live.warp_count = 0;
+  } else {
+    live.assign(live.mask - active.mask, warp_limit_);
+  }
   leave();
 }
 

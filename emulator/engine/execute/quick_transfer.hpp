@@ -93,11 +93,24 @@ bool load(block& state, const operation& op) {
   return from.base == 0 && load_row<T, u32>(row, source, active, from, op.immediate);
 }
 
+/// Whether a row of addresses names adjacent elements, as a tile's do in a block of two dimensions.
+template <class T>
+bool is_one_run(const lane_register& addresses, const selection& active) {
+  if (addresses.wide) return false;
+  const u32* row = static_cast<const u32*>(addresses.row) + active.begin;
+  u32 differences = 0;
+  u32 expected = row[0];
+  for (std::size_t i = 0; i < active.count; ++i, expected += sizeof(T))
+    differences |= row[i] ^ expected;
+  return differences == 0;
+}
+
 template <class T>
 bool store(block& state, const operation& op) {
   const selection& active = state.lanes.active;
   const lane_register& target = state[op.sources[0]];
-  if (!target.linear || target.stride != sizeof(T) || !active.contiguous()) return false;
+  if (!active.contiguous()) return false;
+  if (target.linear ? target.stride != sizeof(T) : !is_one_run<T>(target, active)) return false;
   std::byte* host =
       find_span<T>(state, op, access_kind::write, first_address(state, op, target), active.count);
   if (host == nullptr) return false;

@@ -3,7 +3,7 @@
 namespace gantry::emulator {
 
 void rendezvous::reset() {
-  in_collective_ = {};
+  if (!in_collective_.empty()) in_collective_ = {};
   for_each_bit(std::exchange(open_barriers_, 0), [&](u32 index) { barriers_[index] = {}; });
 }
 

@@ -249,7 +249,7 @@ handler load_handler(u32 element_bytes, u32 elements, ordering order) {
 
 handler store_handler(u32 element_bytes, u32 elements, ordering order) {
   if (order == ordering::weak && element_bytes == 4 && elements == 1)
-    return &quick_or_general<&quick::store<u32>, &store<u32, false>>;
+    return vectorised<&quick_or_general<&quick::store<u32>, &store<u32, false>>>();
   return by_size(element_bytes, [&]<class T>(T) -> handler {
     if (order == ordering::acquire_release) return &store_release<T>;
     return &store<T, true>;
