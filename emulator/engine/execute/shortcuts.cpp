@@ -101,9 +101,11 @@ bool multiply_tiles(block& state, const operation* steps) {
     if (one >= count || row > count - tile_run) [[unlikely]]
       return false;
     const float factor = words[one];
-    GANTRY_INDEPENDENT_LANES
+    // Through a copy, so that the compiler knows of no overlap.
+    std::array<float, tile_run> run;
     for (std::size_t i = 0; i < tile_run; ++i)
-      sums[lane + i] = std::fma(factor, words[row + i], addends[lane + i]);
+      run[i] = std::fma(factor, words[row + i], addends[lane + i]);
+    for (std::size_t i = 0; i < tile_run; ++i) sums[lane + i] = run[i];
   }
   out.become_row();
   return true;

@@ -1,5 +1,6 @@
 gantry_add_test(gantry-engine-tests
-  SOURCES collective_test.cpp instruction_test.cpp kernel_test.cpp library_test.cpp small_float_test.cpp
+  SOURCES collective_test.cpp instruction_test.cpp kernel_test.cpp library_test.cpp shortcut_test.cpp
+          small_float_test.cpp
   LIBRARIES gantry_engine Threads::Threads)
 
 # -G writes quite different code: generic addresses, variables on the stack and real calls.

@@ -33,6 +33,17 @@ TEST_F(Foreign, ACallGetsTheStreamAndPointersInOrder) {
   EXPECT_EQ(work.download(cells).get(), (std::vector{1U, 42U}));
 }
 
+// This also shows that the rig has the race check on.
+TEST_F(Foreign, AWriteThatNoJobWaitsForIsARace) {
+  NEEDS_EMULATOR();
+  const buffer<unsigned> cell = device.allocate<unsigned>(1);
+  ::testing::internal::CaptureStderr();
+  ASSERT_EQ(set(stream, cell.data(), 1), CUDA_SUCCESS);
+  status_of(work.fill(cell, 2));
+  EXPECT_EQ(DRIVER_CALL(device, cuStreamSynchronize)(stream), CUDA_ERROR_LAUNCH_FAILED);
+  EXPECT_NE(::testing::internal::GetCapturedStderr().find("a race at"), std::string::npos);
+}
+
 TEST_F(Foreign, AFailingCallFailsTheRestOfItsJob) {
   const pinned<unsigned> ran = make_cell();
   work.call([](CUstream) { throw std::range_error{"the user's own"}; });
