@@ -1,10 +1,13 @@
 // One tree, whose shape depends on its data: nested, and driven from the host level by level.
 
+#include <dlfcn.h>
+
 #include <gantry/ptx/builder.hpp>
 
 #include "bench/cases.hpp"
 #include "bench/measure.hpp"
 #include "bench/rig.hpp"
+#include "emulator/control.hpp"
 
 namespace gantry::bench {
 namespace {
@@ -44,6 +47,30 @@ std::string write_tree_kernels() {
   return code.text();
 }
 
+/// The host waits for each copy from the device here, so each is a round trip.
+void count_traffic(const device& emulated, const std::string& way, const std::function<void()>& run,
+                   figures& into) {
+  void* library = dlopen(emulated.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  const auto calls_of =
+      reinterpret_cast<PFN_cuEmulatorGetCallCount>(dlsym(library, "cuEmulatorGetCallCount"));
+  const auto children_of = reinterpret_cast<PFN_cuEmulatorGetDeviceLaunches>(
+      dlsym(library, "cuEmulatorGetDeviceLaunches"));
+  const auto counts = [&] {
+    std::uint64_t launches = 0, copies = 0;
+    CUemulatorDeviceLaunches children{};
+    check(calls_of("cuLaunchKernel", &launches));
+    check(calls_of("cuMemcpyDtoHAsync", &copies));
+    check(children_of(&children));
+    return std::array{launches, children.launched, copies};
+  };
+  const std::array before = counts();
+  run();
+  const std::array after = counts();
+  constexpr std::array keys{"_host_launches", "_device_launches", "_round_trips"};
+  for (std::size_t i = 0; i < keys.size(); ++i)
+    into.emplace_back(way + keys[i], after[i] - before[i]);
+}
+
 }  // namespace
 
 figures nested_tree(rig& on) {
@@ -57,23 +84,14 @@ figures nested_tree(rig& on) {
                    running.allocate<unsigned>(widest_level)};
   job work = gpu.make_job();
 
-  struct outcome {
-    std::vector<unsigned> totals;
-    double host_launches = 0;
-    double round_trips = 0;
-  } from_device, from_host;
+  std::vector<unsigned> from_device, from_host;
   const auto nested_way = [&] {
-    from_device = {};
+    const nested tree{{.block = node_threads}, {.max_depth = tree_depth, .sync_depth = 4}};
     work.fill(totals, 0);
-    work.launch(node, nested{{.block = node_threads}, {.max_depth = tree_depth, .sync_depth = 4}},
-                totals, 0);
-    from_device.totals = work.download(totals).get();
-    // The launch waits for its status word, and then the download for the totals.
-    from_device.host_launches = 1;
-    from_device.round_trips = 2;
+    work.launch(node, tree, totals, 0);
+    from_device = work.download(totals).get();
   };
-  const auto host_way = [&] {
-    from_host = {};
+  const auto levelled_way = [&] {
     work.fill(totals, 0);
     work.fill(lists[0].slice(0, 1), 0);
     for (unsigned depth = 0, nodes = 1; nodes > 0; ++depth) {
@@ -81,29 +99,23 @@ figures nested_tree(rig& on) {
       work.fill(next_count, 0);
       work.launch(level, {.grid = nodes, .block = node_threads}, totals, lists[0], lists[1],
                   next_count, may_split);
-      ++from_host.host_launches;
-      if (!may_split) break;
-      nodes = work.download(next_count).get()[0];
-      ++from_host.round_trips;
+      nodes = may_split ? work.download(next_count).get()[0] : 0;
       std::swap(lists[0], lists[1]);
     }
-    from_host.totals = work.download(totals).get();
-    ++from_host.round_trips;
+    from_host = work.download(totals).get();
   };
-  const comparison times{running.is_emulated() ? 1 : on.scaled(40), {nested_way, host_way}};
-  if (from_device.totals != from_host.totals) throw std::runtime_error{"the two trees differ"};
 
-  figures found{{"nodes", from_host.totals[0]},
-                {"nested_host_launches", from_device.host_launches},
-                {"nested_device_launches", from_device.totals[0] - 1},
-                {"nested_round_trips", from_device.round_trips},
-                {"levelled_host_launches", from_host.host_launches},
-                {"levelled_round_trips", from_host.round_trips}};
   // The emulator's times would say nothing of a GPU's.
-  if (!running.is_emulated()) {
-    found.emplace_back("ratio", times.ratio(0, 1));
-    found.emplace_back("nested_microseconds", times.microseconds(0, 1));
+  figures found;
+  if (running.is_emulated()) {
+    count_traffic(running, "nested", nested_way, found);
+    count_traffic(running, "levelled", levelled_way, found);
+  } else {
+    const comparison times{on.scaled(40), {nested_way, levelled_way}};
+    found = {{"ratio", times.ratio(0, 1)}, {"nested_microseconds", times.microseconds(0, 1)}};
   }
+  if (from_device != from_host) throw std::runtime_error{"the two trees differ"};
+  found.emplace_back("nodes", from_host[0]);
   return found;
 }
 
