@@ -21,15 +21,12 @@ milestone submit_launch(job_state* job, const launch_request& launch, const coop
 
   const auto& [grid, block, shared_bytes] = launch.size;
   const unsigned threads = block[0] * block[1] * block[2];
-  const std::int64_t each = blocks_per_multiprocessor(kernel, threads, shared_bytes);
-  const std::int64_t most = each * device.properties.multiprocessors;
+  const std::int64_t most = resident_blocks(kernel, launch.size);
   if (std::uint64_t{grid[0]} * grid[1] * grid[2] > static_cast<std::uint64_t>(most)) {
-    kernel.refuse(
-        "the cooperative grid", spell(form.geometry.grid),
-        fmt::format("at most {} blocks fit at once, of {} threads and {} shared bytes: {} "
-                    "on each of {} multiprocessors",
-                    most, threads, shared_bytes, each, device.properties.multiprocessors),
-        launch.site);
+    kernel.refuse("the cooperative grid", spell(form.geometry.grid),
+                  fmt::format("at most {} blocks fit at once, of {} threads and {} shared bytes",
+                              most, threads, shared_bytes),
+                  launch.site);
   }
   return adding.push_launch(kernel.in_mode(mode), launch);
 }

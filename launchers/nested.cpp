@@ -97,20 +97,18 @@ detail::milestone detail::submit_launch(job_state* job, const launch_request& la
   adding.require_room();
   adding.prepare(launch.bindings);
 
-  // The ledger's address is bound at issue, like any other.
+  // The ledger's address is filled in at issue.
   const nest_state root{.max_depth = limits.max_depth,
                         .sync_depth = limits.sync_depth,
                         .max_pending = limits.max_pending,
                         .child_blocks = limits.child_blocks,
                         .child_threads = limits.child_threads,
                         .child_shared_bytes = limits.child_shared_bytes};
-  const auto state =
-      make_ref<tree_state>(kernel.device.launches, limits, job->owner->options.launch_pool);
-  const ref<memory> ledger = adding.allocate(ledger_bytes(limits), launch.site);
-  std::vector<binding> bindings{launch.bindings.begin(), launch.bindings.end()};
-  bindings.push_back({ledger.get(), offsetof(nest_state, ledger)});
-  operation::pointer op = operation::make(ops::tree{&kernel, state.get(), launch.size}, launch.site,
-                                          {&kernel, state.get()}, launch.arguments, bindings);
+  const auto state = make_ref<tree_state>(kernel.device.launches, job->owner->pool, limits,
+                                          job->owner->options.launch_pool);
+  operation::pointer op =
+      operation::make(ops::tree{&kernel, state.get(), launch.size}, launch.site,
+                      {&kernel, state.get()}, launch.arguments, launch.bindings);
   std::memcpy(op->bytes().data(), &root, sizeof root);
   return adding.push(std::move(op));
 }

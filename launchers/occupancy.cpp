@@ -1,6 +1,7 @@
 #include <gantry/occupancy.hpp>
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/resources/residency.hpp"
 #include "runtime/resources/spelling.hpp"
@@ -66,15 +67,13 @@ class block_chooser {
 
   [[nodiscard]] shape filling() const {
     shape whole = with(block());
-    const auto threads = static_cast<unsigned>(whole.block.x * whole.block.y * whole.block.z);
-    whole.grid.x = std::int64_t{blocks_per_multiprocessor(kernel_, threads, whole.shared_bytes)} *
-                   kernel_.device.properties.multiprocessors;
+    whole.grid.x = resident_blocks(kernel_, loaded_kernel::narrow(whole));
     if (whole.grid.x == 0) {
-      kernel_.refuse("the block", spell(whole.block), "none fits on a multiprocessor", whole.site);
+      kernel_.refuse("the block", spell(whole.block), "none fits on the device", whole.site);
     }
     if (const std::optional<extent>& cluster = kernel_.traits.required_cluster) {
       const std::int64_t clusters = whole.grid.x / (cluster->x * cluster->y * cluster->z);
-      whole.grid = {std::max<std::int64_t>(clusters, 1) * cluster->x, cluster->y, cluster->z};
+      whole.grid = {clusters * cluster->x, cluster->y, cluster->z};
     }
     return whole;
   }
@@ -131,9 +130,17 @@ shape by_occupancy(const loaded_kernel* kernel, wide_count width, wide_count hei
   const block_chooser choose{kernel, options};
   std::int64_t count = 0;
   if (__builtin_mul_overflow(width.value, height.value, &count)) count = INT64_MAX;
-  extent block = choose.block_for(count);
-  if (!state_of(kernel, options.site).required_block() && block.x % choose.warp() == 0) {
-    block = {choose.warp(), block.x / choose.warp()};
+  extent block = choose.with(choose.block_for(count)).block;
+  if (!state_of(kernel, options.site).required_block()) {
+    // One warp wide, unless most of the block would then hang over an edge.
+    std::int64_t across = std::gcd(block.x, choose.warp());
+    while (across % 2 == 0 && across / 2 >= width.value) across /= 2;
+    std::int64_t chosen = across;
+    for (std::int64_t wider = 2 * across; wider <= block.x && chosen < width.value;
+         wider += across) {
+      if (block.x % wider == 0 && block.x / wider >= height.value) chosen = wider;
+    }
+    block = {chosen, block.x / chosen};
   }
   return choose.covering(block, width, height);
 }

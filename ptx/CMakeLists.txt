@@ -3,6 +3,7 @@ add_library(gantry_ptx STATIC
   builder/arithmetic.cpp
   builder/body_writer.cpp
   builder/builder.cpp
+  builder/coalesce.cpp
   builder/flow.cpp
   builder/spawn.cpp
   builder/threads.cpp

@@ -27,6 +27,7 @@ add_library(gantry STATIC
   resources/module_loading.cpp
   resources/program.cpp
   resources/ptx_facts.cpp
+  resources/residency.cpp
   resources/service_thread.cpp
   resources/spelling.cpp
   operations/issue.cpp

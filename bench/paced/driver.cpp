@@ -189,6 +189,7 @@ const std::map<std::string_view, void*>& entry_points() {
       ENTRY(LaunchKernelEx, 11060, unsupported),
       ENTRY(OccupancyMaxActiveBlocksPerMultiprocessor, 6050, unsupported),
       ENTRY(OccupancyMaxPotentialBlockSize, 6050, unsupported),
+      ENTRY(OccupancyMaxActiveClusters, 11070, unsupported),
       ENTRY(OccupancyMaxPotentialClusterSize, 11070, unsupported),
       ENTRY(GraphKernelNodeSetAttribute, 11000, unsupported),
       ENTRY(CtxGetLimit, 3010, unsupported),

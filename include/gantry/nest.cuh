@@ -13,11 +13,38 @@
 
 namespace gantry {
 
+namespace detail {
+
+/// Any integer. One that 32 bits do not hold is past every limit, and never wraps to a small one.
+struct child_count {
+  template <class T, class = std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>>
+  __host__ __device__ constexpr child_count(T count)
+      : value{static_cast<unsigned long long>(count) >> 32 ? 0xffff'ffff
+                                                           : static_cast<unsigned>(count)} {}
+
+  unsigned value;
+};
+
+}  // namespace detail
+
+struct child_extent {
+  __host__ __device__ constexpr child_extent(detail::child_count width = 1,
+                                             detail::child_count height = 1,
+                                             detail::child_count depth = 1)
+      : x{width.value}, y{height.value}, z{depth.value} {}
+  template <class T, class = std::enable_if_t<std::is_integral_v<T> || std::is_enum_v<T>>>
+  __host__ __device__ constexpr child_extent(T width) : child_extent{width, 1} {}
+  template <class T, class = decltype(T::z), class = void>
+  __host__ __device__ constexpr child_extent(const T& size) : x{size.x}, y{size.y}, z{size.z} {}
+
+  unsigned x, y, z;
+};
+
 /// A grid with no blocks launches nothing, and counts as a success.
 struct child_shape {
-  dim3 grid{};
-  dim3 block{};
-  unsigned shared_bytes = 0;
+  child_extent grid{};
+  child_extent block{};
+  detail::child_count shared_bytes = 0;
 };
 
 /// Of this grid. The parent's is 0.
@@ -26,8 +53,8 @@ __device__ inline unsigned depth(const nest& here) {
 }
 
 /// The launch's child_threads and child_shared_bytes, in so many blocks.
-__device__ inline child_shape child_blocks(const nest& here, unsigned blocks) {
-  return {dim3{blocks}, dim3{here.state.child_threads}, here.state.child_shared_bytes};
+__device__ inline child_shape child_blocks(const nest& here, detail::child_count blocks) {
+  return {blocks.value, here.state.child_threads, here.state.child_shared_bytes};
 }
 
 /// The same in the launch's child_blocks.
@@ -37,27 +64,26 @@ __device__ inline child_shape default_child(const nest& here) {
 
 /// The same with enough blocks for so many threads. A negative count is a shape past the limits.
 __device__ inline child_shape cover(const nest& here, unsigned long long threads) {
-  const unsigned long long blocks = threads == 0 ? 0 : (threads - 1) / here.state.child_threads + 1;
-  return child_blocks(here, blocks > 0xffff'ffff ? 0xffff'ffff : static_cast<unsigned>(blocks));
+  return child_blocks(here, threads == 0 ? 0 : (threads - 1) / here.state.child_threads + 1);
 }
 
 namespace detail {
 
 // The PTX builder writes the same, in ptx/builder/spawn.cpp.
 
-enum class spawning { must, may, join };
+enum class spawning { must, may, join, reserved_join };
 
 __device__ inline unsigned long long read_ledger(const unsigned long long* word) {
   return *static_cast<const volatile unsigned long long*>(word);
 }
 
 __device__ inline bool is_within_child_limits(const child_shape& geometry) {
-  const dim3& grid = geometry.grid;
-  const dim3& block = geometry.block;
+  const child_extent& grid = geometry.grid;
+  const child_extent& block = geometry.block;
   return grid.x <= child_limits::grid_x && max(grid.y, grid.z) <= child_limits::grid_y_z &&
          max(block.x, block.y) <= child_limits::threads && block.z <= child_limits::block_z &&
          block.x * block.y * block.z - 1 < child_limits::threads &&
-         geometry.shared_bytes <= child_limits::shared_bytes;
+         geometry.shared_bytes.value <= child_limits::shared_bytes;
 }
 
 /// The slot's number from 1, or zero past the budget.
@@ -112,7 +138,11 @@ __device__ bool launch_child(spawning how, const nest_state& here, void* child,
   static_assert((TakesNest ? end_of_parameters<nest, Params...>()
                            : end_of_parameters<Params...>()) <= child_limits::parameter_bytes,
                 "a child can have at most 4096 bytes of parameters");
-  if (geometry.grid.x == 0 || geometry.grid.y == 0 || geometry.grid.z == 0) return true;
+  static_assert(!(std::is_same_v<Params, nest> || ...),
+                "a nest can only be a kernel's first parameter");
+  static_assert(((alignof(Params) <= 16) && ...), "a child's parameters are aligned to at most 16");
+  const auto& [grid, block, shared_bytes] = geometry;
+  if (grid.x == 0 || grid.y == 0 || grid.z == 0) return true;
   // A tree that has failed is left to die out.
   if (how != spawning::may && read_ledger(here.ledger + ledger::status) != 0) return false;
 
@@ -126,15 +156,16 @@ __device__ bool launch_child(spawning how, const nest_state& here, void* child,
   };
   if (!is_within_child_limits(geometry)) return fail(ledger::bad_shape, false);
   if (inner.state.depth > here.max_depth) return fail(ledger::too_deep, true);
-  const bool side_by_side = how != spawning::join && inner.state.depth < here.sync_depth;
+  const bool side_by_side = how < spawning::join && inner.state.depth < here.sync_depth;
   if (side_by_side) inner.state.strand = take_new_slot(here);
-  if (side_by_side ? inner.state.strand == 0 : !take_tail_slot(here)) {
+  if (side_by_side ? inner.state.strand == 0
+                   : how != spawning::reserved_join && !take_tail_slot(here)) {
     return fail(ledger::too_many, true);
   }
 
   unsigned code = 0;
-  if (auto* buffer = static_cast<char*>(
-          cudaGetParameterBufferV2(child, geometry.grid, geometry.block, geometry.shared_bytes))) {
+  if (auto* buffer = static_cast<char*>(cudaGetParameterBufferV2(
+          child, {grid.x, grid.y, grid.z}, {block.x, block.y, block.z}, shared_bytes.value))) {
     [[maybe_unused]] std::size_t end = 0;
     if constexpr (TakesNest) {
       inner.state.serial =
@@ -190,6 +221,18 @@ template <class Kernel, class... Args>
 __device__ void join(const nest& here, Kernel* child, const child_shape& geometry,
                      const Args&... args) {
   detail::dispatch_child(detail::spawning::join, here, child, geometry, args...);
+}
+
+/// Sets a slot aside for one join_reserved of this grid, which no spawn can then take. Gives false
+/// past max_depth or max_pending.
+[[nodiscard]] __device__ inline bool reserve_join(const nest& here) {
+  return here.state.depth < here.state.max_depth && detail::take_tail_slot(here.state);
+}
+
+template <class Kernel, class... Args>
+__device__ void join_reserved(const nest& here, Kernel* child, const child_shape& geometry,
+                              const Args&... args) {
+  detail::dispatch_child(detail::spawning::reserved_join, here, child, geometry, args...);
 }
 
 }  // namespace gantry

@@ -33,7 +33,7 @@ template <class Signature>
   return detail::by_occupancy(detail::access::state(code).get(), count, options);
 }
 
-/// At least `width` by `height` threads, in blocks that are one warp wide.
+/// At least `width` by `height` threads, in blocks one warp wide unless the area is thin.
 template <class Signature>
 [[nodiscard]] shape by_occupancy(const kernel<Signature>& code, detail::wide_count width,
                                  detail::wide_count height, const occupancy_options& options = {}) {

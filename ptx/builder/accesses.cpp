@@ -72,11 +72,12 @@ address allocate(space in, std::size_t count, std::size_t size, std::size_t alig
                   (is_shared ? ". Use dynamic_shared for more" : ""));
   }
   std::string name = body.new_name(is_shared ? "shared" : "local");
+  // With its padding, so that validation counts that too.
   body.declare({.name = name,
                 .space = is_shared ? state_space::shared : state_space::local,
                 .type = scalar_type::b8,
                 .declared_alignment = static_cast<std::uint32_t>(alignment),
-                .dimensions = {count * size}});
+                .dimensions = {(count * size + alignment - 1) / alignment * alignment}});
   return address_of_symbol(in, std::move(name));
 }
 

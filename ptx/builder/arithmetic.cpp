@@ -54,6 +54,10 @@ term compute(std::string_view opcode, std::initializer_list<term> operands) {
 
 term compare(std::string_view relation, term a, term b) {
   body_writer& body = body_writer::current();
+  if (a.of == type::pred) {
+    const term differ = compute("xor", {a, b});
+    return relation == "ne" ? differ : compute("not", {differ});
+  }
   // As in C++, a NaN differs from everything.
   const std::string test{relation == "ne" && is_float(a.of) ? "neu" : relation};
   return body.add_giving(type::pred, "setp." + test + "." + name_in_registers(a.of),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ptx/builder/coalesce.hpp"
+
 namespace gantry::ptx::emission {
 namespace {
 
@@ -111,6 +113,7 @@ body_writer& body_writer::current() {
 
 void body_writer::finish() {
   add("ret");
+  const std::vector<std::size_t> removed = coalesce_moves(statements_);
   std::vector<statement> body;
   for (std::size_t i = 0; i < register_kinds.size(); ++i) {
     if (register_counts_[i] == 0) continue;
@@ -119,7 +122,9 @@ void body_writer::finish() {
                                .range = register_counts_[i]});
   }
   std::ranges::move(declarations_, std::back_inserter(body));
-  for (auto& [index, line] : comments_) index += body.size();
+  for (auto& [index, line] : comments_) {
+    index += body.size() - (std::ranges::lower_bound(removed, index) - removed.begin());
+  }
   std::ranges::move(statements_, std::back_inserter(body));
   defining.code.body = std::move(body);
   defining.comments = std::move(comments_);
@@ -210,12 +215,14 @@ void body_writer::jump_unless(term condition, const std::string& to) {
 void body_writer::within_scope(const block& write) {
   if (!write) return;
   const std::size_t written = statements_.size();
+  const std::size_t open_loops = loops.size();
   scopes_.push_back(unique_number());
   try {
     write();
   } catch (...) {
     // In case the body goes on.
     scopes_.pop_back();
+    loops.resize(open_loops);
     statements_.resize(written);
     std::erase_if(comments_, [&](const auto& each) { return each.first > written; });
     throw;

@@ -6,20 +6,6 @@ namespace gantry::ptx {
 namespace emission {
 namespace {
 
-/// Places a label however its scope ends, since a jump to it is already written.
-class label_ahead {
- public:
-  label_ahead(body_writer& body, std::string_view kind) : name{body.new_name(kind)}, body_{body} {}
-  label_ahead(const label_ahead&) = delete;
-  label_ahead& operator=(const label_ahead&) = delete;
-  ~label_ahead() { body_.place(name); }
-
-  const std::string name;
-
- private:
-  body_writer& body_;
-};
-
 const body_writer::loop_labels& innermost_loop(const body_writer& body, const char* call) {
   if (body.loops.empty()) {
     refuse_misuse(body.defining.label() + " has " + call + " outside a loop");
@@ -29,38 +15,36 @@ const body_writer::loop_labels& innermost_loop(const body_writer& body, const ch
 
 }  // namespace
 
+// Each is a scope as a whole too, so that an exception leaves none of it.
 void branch(term condition, const block& then, const block& otherwise) {
   body_writer& body = body_writer::current();
-  const label_ahead end{body, "end_if"};
-  if (!otherwise) {
-    body.jump_unless(condition, end.name);
-    return body.within_scope(then);
-  }
-  {
-    const label_ahead other{body, "else"};
-    body.jump_unless(condition, other.name);
+  body.within_scope([&] {
+    std::string skip = body.new_name(otherwise ? "else" : "end_if");
+    body.jump_unless(condition, skip);
     body.within_scope(then);
-    body.jump(end.name);
-  }
-  body.within_scope(otherwise);
+    if (otherwise) {
+      std::string end = body.new_name("end_if");
+      body.jump(end);
+      body.place(std::exchange(skip, std::move(end)));
+      body.within_scope(otherwise);
+    }
+    body.place(skip);
+  });
 }
 
 void loop(const block& turn, const block& next) {
   body_writer& body = body_writer::current();
-  const std::string top = body.new_name("loop");
-  const label_ahead end{body, "end_loop"};
-  body.loops.push_back({body.new_name("next"), end.name});
-  try {
+  body.within_scope([&] {
+    const std::string top = body.new_name("loop");
+    body.loops.push_back({body.new_name("next"), body.new_name("end_loop")});
     body.place(top);
     body.within_scope(turn);
     body.place(body.loops.back().next);
     body.within_scope(next);
     body.jump(top);
-  } catch (...) {
+    body.place(body.loops.back().end);
     body.loops.pop_back();
-    throw;
-  }
-  body.loops.pop_back();
+  });
 }
 
 void leave_loop_unless(term condition) {
@@ -116,8 +100,7 @@ term call(symbol callee, std::span<const term> arguments) {
 void give_back(const slot* what, term result) {
   body_writer& body = body_writer::current();
   const std::optional<slot>& wanted = body.defining.result;
-  if (wanted.has_value() != (what != nullptr) ||
-      (what && (what->is != wanted->is || what->of != wanted->of || what->size != wanted->size))) {
+  if ((wanted ? wanted->identity : nullptr) != (what ? what->identity : nullptr)) {
     refuse_misuse(body.defining.label() + " has a return_ whose type is not that of its result");
   }
   if (what) write_slot({"param", named(body.defining.code.results[0].name)}, *wanted, result);

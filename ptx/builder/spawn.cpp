@@ -37,8 +37,49 @@ site shifted(site from, std::size_t offset) {
   return from;
 }
 
+/// Writes the taking of a slot for one child.
+class slot_writer {
+ public:
+  /// Gives the slot's number from 1, or sets the cause.
+  value<unsigned> take_new_slot() {
+    const value<word> taken = atomic_add(words_ + ledger::slots, word{1});
+    if_(taken >= convert<word>(nest_word(&nest_state::max_pending)),
+        [&] { cause_ = std::uint32_t{ledger::too_many}; });
+    return convert<unsigned>(taken) + 1U;
+  }
+
+  void take_tail_slot() {
+    const value<unsigned> row = strand_ * nest_word(&nest_state::max_depth);
+    const pointer<word> level = words_ + ledger::levels + (row + child_depth_ - 1U);
+    const auto count_of = [](const value<word>& bits) {
+      return convert<unsigned>(bits) & ledger::count_mask;
+    };
+    const auto owned_of = [](const value<word>& bits) {
+      return convert<unsigned>(bits >> ledger::count_bits) & ledger::owned_mask;
+    };
+    const value<word> seen = load_volatile(level);
+    const value<word> serial = convert<word>(nest_word(&nest_state::serial) & ledger::serial_mask);
+    if_(seen >> ledger::serial_shift != serial, [&] {
+      const value<unsigned> used = count_of(seen);
+      const value<word> owned = convert<word>(max(used, owned_of(seen))) << ledger::count_bits;
+      atomic_compare_exchange(level, seen, serial << ledger::serial_shift | owned);
+    });
+    const value<word> before = atomic_add(level, word{1});
+    const value<unsigned> count = count_of(before);
+    if_(count >= owned_of(before), [&] {
+      take_new_slot();
+      if_(cause_ != 0U, [&] { atomic_add(level, ~word{0}); });
+    });
+  }
+
+  const pointer<word> words_ = nest_member<word*>(offsetof(nest_state, ledger));
+  const value<unsigned> child_depth_ = depth() + 1U;
+  var<unsigned> strand_{nest_word(&nest_state::strand)};
+  var<unsigned> cause_;
+};
+
 /// Writes one spawn.
-class spawn_writer {
+class spawn_writer : slot_writer {
  public:
   spawn_writer(spawning how, const routine& child, const child_shape& geometry,
                std::span<const term> arguments)
@@ -90,15 +131,8 @@ class spawn_writer {
     return fits;
   }
 
-  /// Gives the slot's number from 1, or sets the cause.
-  value<unsigned> take_new_slot() {
-    const value<word> taken = atomic_add(words_ + ledger::slots, word{1});
-    if_(taken >= convert<word>(nest_word(&nest_state::max_pending)),
-        [&] { cause_ = std::uint32_t{ledger::too_many}; });
-    return convert<unsigned>(taken) + 1U;
-  }
-
   void take_slot() {
+    if (how_ == spawning::reserved_join) return;
     if (how_ == spawning::join) return take_tail_slot();
     if_(
         child_depth_ < nest_word(&nest_state::sync_depth),
@@ -107,30 +141,6 @@ class spawn_writer {
           strand_ = take_new_slot();
         },
         [&] { take_tail_slot(); });
-  }
-
-  void take_tail_slot() {
-    const value<unsigned> row = strand_ * nest_word(&nest_state::max_depth);
-    const pointer<word> level = words_ + ledger::levels + (row + child_depth_ - 1U);
-    const auto count_of = [](const value<word>& bits) {
-      return convert<unsigned>(bits) & ledger::count_mask;
-    };
-    const auto owned_of = [](const value<word>& bits) {
-      return convert<unsigned>(bits >> ledger::count_bits) & ledger::owned_mask;
-    };
-    const value<word> seen = load_volatile(level);
-    const value<word> serial = convert<word>(nest_word(&nest_state::serial) & ledger::serial_mask);
-    if_(seen >> ledger::serial_shift != serial, [&] {
-      const value<unsigned> used = count_of(seen);
-      const value<word> owned = convert<word>(max(used, owned_of(seen))) << ledger::count_bits;
-      atomic_compare_exchange(level, seen, serial << ledger::serial_shift | owned);
-    });
-    const value<word> before = atomic_add(level, word{1});
-    const value<unsigned> count = count_of(before);
-    if_(count >= owned_of(before), [&] {
-      take_new_slot();
-      if_(cause_ != 0U, [&] { atomic_add(level, ~word{0}); });
-    });
   }
 
   void launch_child() {
@@ -210,11 +220,7 @@ class spawn_writer {
   const child_shape& geometry_;
   std::span<const term> arguments_;
 
-  const pointer<word> words_ = nest_member<word*>(offsetof(nest_state, ledger));
-  const value<unsigned> child_depth_ = depth() + 1U;
-  var<unsigned> strand_{nest_word(&nest_state::strand)};
   var<word> stream_{device_runtime::tail_stream};
-  var<unsigned> cause_;
   var<unsigned> code_;
 };
 
@@ -259,6 +265,14 @@ value<bool> launch(spawning how, symbol child, const child_shape& geometry,
 
 value<unsigned> depth() {
   return emission::nest_word(&emission::nest_state::depth);
+}
+
+value<bool> reserve_join() {
+  emission::slot_writer slot;
+  const value<bool> has_depth =
+      slot.child_depth_ <= emission::nest_word(&emission::nest_state::max_depth);
+  if_(has_depth, [&] { slot.take_tail_slot(); });
+  return has_depth && slot.cause_ == 0U;
 }
 
 child_shape child_blocks(value<unsigned> blocks) {

@@ -99,7 +99,7 @@ unit_writer::unit_writer(const target& chosen) : target_{chosen}, id_{unique_num
 symbol unit_writer::add(routine declared) {
   const std::string& name = declared.code.name;
   require_identifier(declared.code.is_kernel ? "a kernel" : "a function", name);
-  constexpr std::array keywords{"_", "WARP_SZ", "function_name", "inlined_at"};
+  constexpr std::array keywords{"_", "A7", "WARP_SZ", "function_name", "inlined_at"};
   if (std::ranges::count(keywords, name) > 0 || name.starts_with("__cuda")) {
     refuse_misuse("the name of " + declared.label() + " is reserved in PTX");
   }

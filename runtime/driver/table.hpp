@@ -55,6 +55,7 @@
   X(function_set_attribute, FuncSetAttribute, 9000)                    \
   X(occupancy_blocks, OccupancyMaxActiveBlocksPerMultiprocessor, 6050) \
   X(occupancy_block_size, OccupancyMaxPotentialBlockSize, 6050)        \
+  X(occupancy_clusters, OccupancyMaxActiveClusters, 11070)             \
   X(occupancy_cluster_size, OccupancyMaxPotentialClusterSize, 11070)   \
   X(launch_kernel_with, LaunchKernelEx, 11060)                         \
   X(launch_kernel, LaunchKernel, 4000)                                 \

@@ -30,10 +30,11 @@ struct issuer {
 
   /// Its job has nothing else on the device, so the ring has room.
   CUresult operator()(const ops::tree& tree) const {
-    const CUdeviceptr words = start_of({static_cast<memory*>(op.uses().back().object), 0, 0});
+    const CUdeviceptr words = tree.state->ledger->address;
     std::byte* status = target.staging.take(sizeof(std::uint64_t));
     if (!status) return staging_is_full;
     bind_arguments(op.uses(), op.bytes());
+    std::memcpy(&op.bytes()[offsetof(nest_state, ledger)], &words, sizeof words);
     CUresult result = api.fill_32(words, 0, ledger_bytes(tree.state->limits) / 4, target.stream);
     if (!result) result = issue(*tree.kernel, tree.size, op.bytes(), api, target.stream);
     static_assert(ledger::status == 0);
@@ -93,8 +94,16 @@ struct describer {
     return "launching kernel " + in_quotes(launch.kernel->name);
   }
   std::string operator()(const ops::tree& tree) const {
-    return fmt::format("launching kernel {} nested (with a max_pending of {})",
-                       in_quotes(tree.kernel->name), tree.state->limits.max_pending);
+    const tree_state& state = *tree.state;
+    const std::string launch = "kernel " + in_quotes(tree.kernel->name) + " nested";
+    switch (state.step.load()) {
+      case tree_state::steps::claiming:
+        return fmt::format("making room in the launch pool for a max_pending of {}, to launch {}",
+                           state.limits.max_pending, launch);
+      case tree_state::steps::allocating:
+        return (*this)(state.allocation) + " for the ledger, to launch " + launch;
+      default: return "launching " + launch;
+    }
   }
   std::string operator()(const ops::allocate& allocate) const {
     const memory_pool& pool = *allocate.block->pool;

@@ -43,7 +43,7 @@ struct launch {
   bool binds_late;
 };
 
-/// A nested launch. Its arguments are the operation's bytes, and its ledger is the last use.
+/// A nested launch. Its arguments are the operation's bytes.
 struct tree {
   kernel_state* kernel;
   tree_state* state;

@@ -5,15 +5,24 @@
 namespace gantry::detail {
 namespace {
 
+const char* meaning_of(std::uint32_t runtime_code) noexcept {
+  constexpr std::uint32_t invalid_configuration = 9;
+  switch (runtime_code) {
+    case device_runtime::pool_is_full: return ": the context is at its limit of pending launches";
+    case device_runtime::out_of_resources:
+      return ": its block takes too many registers, or the pool is full";
+    case invalid_configuration: return ": its kernel does not take that block or shared memory";
+    default: return "";
+  }
+}
+
 std::string explain_status(std::uint64_t status, const nested_limits& limits) {
   const auto code = static_cast<std::uint32_t>(status >> 32);
   switch (status % 256) {
     case ledger::too_deep: return fmt::format("is past max_depth, which is {}", limits.max_depth);
     case ledger::too_many:
-      return fmt::format(
-          "is past max_pending, which is {}. Raise that, lower sync_depth from {}, or use "
-          "try_spawn",
-          limits.max_pending, limits.sync_depth);
+      return fmt::format("is past max_pending, which is {} with a sync_depth of {}",
+                         limits.max_pending, limits.sync_depth);
     case ledger::bad_shape:
       return fmt::format(
           "has a shape past a child's limits: a grid of {0} x {1} x {1}, 1 to {2} threads in a "
@@ -22,9 +31,7 @@ std::string explain_status(std::uint64_t status, const nested_limits& limits) {
           child_limits::shared_bytes);
     default:
       return fmt::format("was refused by the device runtime with cudaError {}{}", code,
-                         code == device_runtime::pool_is_full
-                             ? ": the context is at its limit of pending launches"
-                             : "");
+                         meaning_of(code));
   }
 }
 

@@ -148,6 +148,13 @@ void device_state::defer(std::function<CUresult()> release) noexcept {
   });
 }
 
+void device_state::run_blocking(std::function<void(CUresult)> call) {
+  releaser_->post([this, call = std::move(call)] {
+    const context_scope scope{api, context_};
+    call(scope.status());
+  });
+}
+
 void device_state::release_later(std::shared_ptr<const void> owner) noexcept {
   if (!owner) return;
   releaser_->post([this, owner = std::move(owner)]() mutable {

@@ -33,7 +33,7 @@ class device_state {
   const driver& api;
   const device_properties properties;
   const device_abilities abilities;
-  launch_pool launches;
+  launch_pool launches{*this};
 
   [[nodiscard]] CUcontext context() const noexcept { return context_; }
 
@@ -57,6 +57,8 @@ class device_state {
 
   /// Runs a call that may block on the device's own thread, with the context current.
   void defer(std::function<CUresult()> release) noexcept;
+  /// The same exactly once. It is told whether the context could be made current.
+  void run_blocking(std::function<void(CUresult)> call);
   /// Drops something of the user's there, since its destructor may block too.
   void release_later(std::shared_ptr<const void> owner) noexcept;
 

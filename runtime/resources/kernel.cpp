@@ -10,7 +10,7 @@
 namespace gantry::detail {
 namespace {
 
-std::atomic<std::uint32_t> last_serial{0};
+std::atomic<std::uint32_t> last_kernel_serial{0};
 
 /// A function of the driver's, while its kernel_state is being made.
 struct driver_function {
@@ -131,6 +131,9 @@ kernel_traits read_traits(const driver_function& kernel, const declaration& decl
     traits.parameter_names = checked_names(kernel, declared, traits.takes_nest() ? 1 : 0);
   }
   if (kernel.device.abilities.cluster_launch) {
+    // Gantry checks each cluster against what this device takes, which may be more than all do.
+    kernel.check(kernel.device.api.function_set_attribute(
+        kernel.handle, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
     traits.needs_cluster = kernel.attribute(CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET) != 0;
     if (const int width = kernel.attribute(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH); width > 0) {
       traits.required_cluster =
@@ -148,7 +151,7 @@ kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction funct
     : loaded_kernel{on},
       handle{function},
       name{std::move(called)},
-      serial{++last_serial},
+      serial{++last_kernel_serial},
       traits{read_traits({on, handle, name}, declared, facts)},
       unchecked_on{traits.takes_nest() || traits.needs_cluster || traits.required_cluster ? nullptr
                                                                                           : &on},
@@ -174,7 +177,7 @@ kernel_state::kernel_state(const kernel_state& plain, const launch_mode& how)
     : loaded_kernel{plain.device},
       handle{plain.handle},
       name{plain.name},
-      serial{++last_serial},
+      serial{++last_kernel_serial},
       mode{how},
       traits{plain.traits},
       unchecked_on{nullptr},

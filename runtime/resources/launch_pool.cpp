@@ -3,71 +3,128 @@
 #include <algorithm>
 #include <vector>
 
-#include "runtime/driver/table.hpp"
+#include "runtime/resources/device_state.hpp"
 
 namespace gantry::detail {
+namespace {
 
-launch_pool::claim::claim(launch_pool& pool, std::size_t slots, std::size_t least_capacity) noexcept
-    : pool_{pool}, slots_{slots}, least_capacity_{std::max(slots, least_capacity)} {}
+constexpr CUlimit pending_limit = CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT;
+
+}  // namespace
+
+launch_pool::claim::claim(launch_pool& pool, const void* executor, std::size_t slots,
+                          std::size_t least_capacity) noexcept
+    : pool_{pool},
+      executor_{executor},
+      slots_{slots},
+      least_capacity_{std::max(slots, least_capacity)} {}
 
 launch_pool::claim::~claim() {
   std::unique_lock lock{pool_.mutex_};
-  if (state_ == state::waiting) pool_.waiting_.erase(place_);
-  if (state_ == state::granted) pool_.in_use_ -= slots_;
-  if (must_grow_) pool_.growing_ = false;
-  pool_.grant_waiting(std::move(lock));
+  if (state_ == state::outside) return;
+  if (state_ == state::granted) {
+    pool_.in_use_ -= slots_;
+  } else {
+    pool_.leave_queue(*this);
+  }
+  pool_.wake_next(std::move(lock));
 }
 
-bool launch_pool::claim::ask(std::function<void()> granted) {
-  const std::scoped_lock lock{pool_.mutex_};
-  if (state_ == state::fresh && !(pool_.waiting_.empty() && pool_.try_grant(*this))) {
-    place_ = pool_.waiting_.insert(pool_.waiting_.end(), this);
-    state_ = state::waiting;
-  }
-  if (state_ == state::waiting) granted_ = std::move(granted);
-  return state_ == state::granted;
-}
-
-CUresult launch_pool::claim::grow(const driver& api) {
-  constexpr CUlimit limit = CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT;
-  std::size_t capacity = 0;
-  CUresult result = api.context_get_limit(&capacity, limit);
-  if (result == CUDA_SUCCESS && capacity < least_capacity_) {
-    result = api.context_set_limit(limit, least_capacity_);
-    // A refusal can leave the context with no pool at all.
-    if (result != CUDA_SUCCESS) api.context_set_limit(limit, capacity);
-    // The driver may adjust the value.
-    if (result == CUDA_SUCCESS) result = api.context_get_limit(&capacity, limit);
-  }
-  if (result == CUDA_SUCCESS && capacity < slots_) result = CUDA_ERROR_OUT_OF_MEMORY;
-  if (result != CUDA_SUCCESS) return result;
-
+CUresult launch_pool::claim::ask(rank place, std::function<void()> ask_again) {
   std::unique_lock lock{pool_.mutex_};
-  pool_.capacity_ = capacity;
-  pool_.asked_ = std::max({pool_.asked_, capacity, least_capacity_});
-  pool_.growing_ = must_grow_ = false;
-  pool_.grant_waiting(std::move(lock));
-  return CUDA_SUCCESS;
+  if (state_ == state::granted) return CUDA_SUCCESS;
+  if (pool_.asked_ == 0) {
+    std::size_t given = 0;
+    if (const CUresult result = pool_.device_.api.context_get_limit(&given, pending_limit)) {
+      return result;
+    }
+    pool_.asked_ = pool_.capacity_ = given;
+  }
+  if (state_ == state::outside) place_ = pool_.queues_[executor_].emplace(place, this);
+  state_ = state::asleep;
+  ask_again_ = std::move(ask_again);
+
+  CUresult answer = CUDA_ERROR_NOT_READY;
+  if (pool_.can_answer(*this) && pool_.needs_growth(*this)) {
+    has_tried_growth_ = true;
+    pool_.grow(least_capacity_);
+  } else if (pool_.can_answer(*this)) {
+    pool_.leave_queue(*this);
+    answer = pool_.last_growth_ != CUDA_SUCCESS ? pool_.last_growth_ : CUDA_ERROR_OUT_OF_MEMORY;
+    if (slots_ <= pool_.capacity_) {
+      answer = CUDA_SUCCESS;
+      state_ = state::granted;
+      pool_.in_use_ += slots_;
+    }
+  }
+  pool_.wake_next(std::move(lock));
+  return answer;
 }
 
-// The limit may only change while no tree is using the pool.
-bool launch_pool::try_grant(claim& next) noexcept {
-  const bool must_grow = next.slots_ > capacity_ || next.least_capacity_ > asked_;
-  if (growing_ || (must_grow ? in_use_ > 0 : in_use_ + next.slots_ > capacity_)) return false;
-  in_use_ += next.slots_;
-  next.state_ = claim::state::granted;
-  growing_ = next.must_grow_ = must_grow;
-  return true;
+// One that has been woken may wait long for a stream, so it holds up only its own executor.
+bool launch_pool::is_next(const claim& candidate) const noexcept {
+  return std::ranges::none_of(queues_, [&](const auto& each) {
+    const auto& [place, first] = *each.second.begin();
+    if (each.first == candidate.executor_) return first != &candidate;
+    return first->state_ == claim::state::asleep && place < candidate.place_->first;
+  });
 }
 
-void launch_pool::grant_waiting(std::unique_lock<std::mutex> lock) {
+bool launch_pool::needs_growth(const claim& candidate) const noexcept {
+  return !candidate.has_tried_growth_ &&
+         (candidate.slots_ > capacity_ || candidate.least_capacity_ > asked_);
+}
+
+bool launch_pool::can_answer(const claim& candidate) const noexcept {
+  if (growing_ || !is_next(candidate)) return false;
+  // The limit may only change while no tree is using the pool.
+  if (needs_growth(candidate)) return in_use_ == 0;
+  return candidate.slots_ > capacity_ || in_use_ + candidate.slots_ <= capacity_;
+}
+
+void launch_pool::leave_queue(claim& leaving) noexcept {
+  const auto own = queues_.find(leaving.executor_);
+  own->second.erase(leaving.place_);
+  if (own->second.empty()) queues_.erase(own);
+  leaving.state_ = claim::state::outside;
+}
+
+// On the device's thread, because the driver may wait for the device.
+void launch_pool::grow(std::size_t wanted) {
+  growing_ = true;
+  device_.run_blocking([this, wanted, before = capacity_](CUresult entered) {
+    const driver& api = device_.api;
+    const CUresult result =
+        entered != CUDA_SUCCESS ? entered : api.context_set_limit(pending_limit, wanted);
+    // A refusal can leave the context with no pool at all.
+    if (result != CUDA_SUCCESS) api.context_set_limit(pending_limit, before);
+    // The driver may adjust the value.
+    std::size_t given = 0;
+    if (api.context_get_limit(&given, pending_limit) != CUDA_SUCCESS) {
+      given = result == CUDA_SUCCESS ? wanted : before;
+    }
+    std::unique_lock lock{mutex_};
+    capacity_ = given;
+    asked_ = std::max({asked_, wanted, given});
+    last_growth_ = result;
+    growing_ = false;
+    wake_next(std::move(lock));
+  });
+}
+
+void launch_pool::wake_next(std::unique_lock<std::mutex> lock) {
   std::vector<std::function<void()>> to_call;
-  while (!waiting_.empty() && try_grant(*waiting_.front())) {
-    to_call.push_back(std::move(waiting_.front()->granted_));
-    waiting_.pop_front();
+  for (bool found = true; std::exchange(found, false);) {
+    for (const auto& [executor, waiting] : queues_) {
+      claim& first = *waiting.begin()->second;
+      if (first.state_ != claim::state::asleep || !can_answer(first)) continue;
+      first.state_ = claim::state::woken;
+      to_call.push_back(std::move(first.ask_again_));
+      found = true;
+    }
   }
   lock.unlock();
-  for (const auto& granted : to_call) granted();
+  for (const auto& ask_again : to_call) ask_again();
 }
 
 }  // namespace gantry::detail

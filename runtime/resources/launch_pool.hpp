@@ -2,61 +2,78 @@
 
 #include <cuda.h>
 
+#include <chrono>
 #include <cstddef>
 #include <functional>
-#include <list>
+#include <map>
 #include <mutex>
 
 namespace gantry::detail {
 
-struct driver;
+class device_state;
 
-/// Shares a context's pool of pending device-side launches between nested launches, first come
-/// first served. Thread-safe.
+/// Shares a context's pool of pending device-side launches between nested launches. Slots go only
+/// to a launch that has a stream and is asking, so they are never idle behind other work.
+/// Thread-safe.
 class launch_pool {
  public:
-  /// One launch's share, from when it asks until it is destroyed.
-  class claim {
-   public:
-    /// The pool is grown to `least_capacity` too, if that is larger.
-    claim(launch_pool& pool, std::size_t slots, std::size_t least_capacity) noexcept;
-    claim(const claim&) = delete;
-    claim& operator=(const claim&) = delete;
-    ~claim();
+  class claim;
+  /// The lowest goes first.
+  using rank = std::chrono::steady_clock::time_point;
 
-    /// Whether it has its slots. If not, `granted` is called once it has, on any thread.
-    bool ask(std::function<void()> granted);
-
-    /// Once it has them: whether the driver's pool must grow first. No other claim is granted then.
-    [[nodiscard]] bool must_grow() const noexcept { return must_grow_; }
-    /// May wait for the device. Needs the context to be current.
-    CUresult grow(const driver& api);
-
-   private:
-    friend launch_pool;
-    enum class state : unsigned char { fresh, waiting, granted };
-
-    launch_pool& pool_;
-    const std::size_t slots_;
-    const std::size_t least_capacity_;
-    state state_ = state::fresh;
-    bool must_grow_ = false;
-    std::list<claim*>::iterator place_;
-    std::function<void()> granted_;
-  };
+  explicit launch_pool(device_state& device) noexcept : device_{device} {}
 
  private:
-  /// Unlocks, since what it calls may come back here.
-  void grant_waiting(std::unique_lock<std::mutex> lock);
-  bool try_grant(claim& next) noexcept;
+  using queue = std::multimap<rank, claim*>;
 
+  [[nodiscard]] bool is_next(const claim& candidate) const noexcept;
+  [[nodiscard]] bool needs_growth(const claim& candidate) const noexcept;
+  /// Whether asking would get anywhere now.
+  [[nodiscard]] bool can_answer(const claim& candidate) const noexcept;
+  void leave_queue(claim& leaving) noexcept;
+  void grow(std::size_t wanted);
+  /// Unlocks, since what it calls may come back here.
+  void wake_next(std::unique_lock<std::mutex> lock);
+
+  device_state& device_;
   std::mutex mutex_;
-  /// What the driver gave, and the most that it has been asked for.
+  /// What the driver gives, and the most that it has been asked for.
   std::size_t capacity_ = 0;
   std::size_t asked_ = 0;
   std::size_t in_use_ = 0;
   bool growing_ = false;
-  std::list<claim*> waiting_;
+  CUresult last_growth_ = CUDA_SUCCESS;
+  /// By executor. None is empty.
+  std::map<const void*, queue> queues_;
+};
+
+/// One launch's share, from when it first asks until it is destroyed.
+class launch_pool::claim {
+ public:
+  /// The pool is grown to `least_capacity` too, if it can be.
+  claim(launch_pool& pool, const void* executor, std::size_t slots,
+        std::size_t least_capacity) noexcept;
+  claim(const claim&) = delete;
+  claim& operator=(const claim&) = delete;
+  ~claim();
+
+  /// Success once it has its slots, or why the pool cannot hold them. After CUDA_ERROR_NOT_READY,
+  /// `ask_again` is called once, on any thread. It keeps the place that it got first. Needs the
+  /// device's context to be current.
+  CUresult ask(rank place, std::function<void()> ask_again);
+
+ private:
+  friend launch_pool;
+  enum class state : unsigned char { outside, asleep, woken, granted };
+
+  launch_pool& pool_;
+  const void* const executor_;
+  const std::size_t slots_;
+  const std::size_t least_capacity_;
+  state state_ = state::outside;
+  bool has_tried_growth_ = false;
+  queue::iterator place_;
+  std::function<void()> ask_again_;
 };
 
 }  // namespace gantry::detail

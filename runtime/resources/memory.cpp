@@ -7,7 +7,7 @@
 namespace gantry::detail {
 namespace {
 
-std::atomic<std::uint64_t> last_serial{0};
+std::atomic<std::uint64_t> last_block_serial{0};
 
 class allocated_memory final : public memory {
  public:
@@ -75,7 +75,9 @@ owned_region allocate(device_state& device, memory::place where, const element_c
 }  // namespace
 
 memory::memory(device_state& device, place kind) noexcept
-    : owner{device}, where{kind}, serial{last_serial.fetch_add(1, std::memory_order_relaxed)} {}
+    : owner{device},
+      where{kind},
+      serial{last_block_serial.fetch_add(1, std::memory_order_relaxed)} {}
 
 std::size_t element_count::bytes() const {
   constexpr auto most = static_cast<std::size_t>(std::numeric_limits<std::ptrdiff_t>::max());

@@ -74,23 +74,27 @@ load_result link_and_load(program_state& program, std::string image, CUjitInputT
 
 load_result load_module(program_state& program, const std::string& image) {
   const device_scope scope{program.device};
-  if (image.find(device_runtime_prefix) == std::string::npos) {
-    return load_directly(program, image.c_str());
-  }
+  const bool names_it = image.find(device_runtime_prefix) != std::string::npos;
   if (!is_binary_image(image)) {
-    return calls_device_runtime(image) ? link_and_load(program, image, CU_JIT_INPUT_PTX)
-                                       : load_directly(program, image.c_str());
+    return names_it && calls_device_runtime(image) ? link_and_load(program, image, CU_JIT_INPUT_PTX)
+                                                   : load_directly(program, image.c_str());
   }
-  // One that nvcc has linked already has those names too.
+  // A fatbin may be linked already, or be compressed and hide its names, so only trying can tell.
   if (!image.starts_with(ELFMAG)) {
-    const load_result direct = load_directly(program, image.c_str());
+    load_result direct = load_directly(program, image.c_str());
     if (direct.code == CUDA_SUCCESS || is_sticky(direct.code)) return direct;
-    return link_and_load(program, image, CU_JIT_INPUT_FATBINARY);
+    try {
+      load_result linked = link_and_load(program, image, CU_JIT_INPUT_FATBINARY);
+      if (names_it || linked.code == CUDA_SUCCESS) return linked;
+    } catch (const error&) {
+      if (names_it) throw;
+    }
+    return direct;
   }
   Elf64_Ehdr header;
   std::memcpy(&header, image.data(), sizeof header);
-  return header.e_type == ET_REL ? link_and_load(program, image, CU_JIT_INPUT_CUBIN)
-                                 : load_directly(program, image.c_str());
+  return names_it && header.e_type == ET_REL ? link_and_load(program, image, CU_JIT_INPUT_CUBIN)
+                                             : load_directly(program, image.c_str());
 }
 
 }  // namespace gantry::detail

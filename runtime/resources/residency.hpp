@@ -2,18 +2,14 @@
 
 #include "runtime/resources/kernel_state.hpp"
 
+// What fits on the device at once. The driver is asked the first time only.
 namespace gantry::detail {
 
-/// How many blocks of this size one multiprocessor holds at once.
-inline unsigned blocks_per_multiprocessor(const kernel_state& kernel, unsigned threads,
-                                          std::size_t shared_bytes) {
-  return kernel.remember({kernel_state::resident_blocks, threads, shared_bytes}, [&] {
-    int blocks = 0;
-    kernel.device.check(kernel.device.api.occupancy_blocks(&blocks, kernel.handle,
-                                                           static_cast<int>(threads), shared_bytes),
-                        "asking for the occupancy of kernel " + in_quotes(kernel.name));
-    return static_cast<unsigned>(blocks);
-  });
-}
+/// How many blocks of this size. For a kernel with a cluster size, they are whole clusters.
+std::int64_t resident_blocks(const kernel_state& kernel, const launch_size& size);
+
+/// Throws invalid_launch for a cluster of more blocks than the device takes.
+void require_cluster_fits(const kernel_state& kernel, const launch_size& size,
+                          const extent& cluster, std::source_location site);
 
 }  // namespace gantry::detail

@@ -87,7 +87,7 @@ class job_state final : public timeline, public ticket, public waiter {
 
   issue_gate gate;
   /// For a stall report: the kind of operation that a turn is spending long on, if any.
-  enum class lengthy : unsigned char { nothing, call, graph, pool_growth };
+  enum class lengthy : unsigned char { nothing, call, graph };
   std::atomic<lengthy> busy_with{lengthy::nothing};
 
  private:

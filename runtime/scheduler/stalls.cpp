@@ -90,9 +90,6 @@ std::optional<finding> in_a_turn(const job_state& job) {
                      "waits for its function, given to job::call or job::capture, to return"};
     case job_state::lengthy::graph:
       return finding{wait_reason::worker, "waits for a worker to build or issue a large graph"};
-    case job_state::lengthy::pool_growth:
-      return finding{wait_reason::launch_pool,
-                     "waits for the launch pool to grow, which may wait for the whole device"};
     default: return std::nullopt;
   }
 }

@@ -2,7 +2,7 @@
 
 #include <gantry/detail/submit.hpp>
 
-#include "runtime/resources/kernel_state.hpp"
+#include "runtime/resources/residency.hpp"
 #include "runtime/scheduler/submission.hpp"
 
 namespace gantry::detail {
@@ -32,6 +32,9 @@ class foreign_call_keeper final : public counted {
   const kernel_state& kernel = submission{job, launch.site}.require_own(launch.kernel);
   if (kernel.traits.takes_nest()) refuse_without_nesting(kernel, launch.site);
   kernel.require_mode({}, launch.size, launch.site);
+  if (const std::optional<extent>& cluster = kernel.traits.required_cluster) {
+    require_cluster_fits(kernel, launch.size, *cluster, launch.site);
+  }
 }
 
 void require_same_size(std::size_t from_bytes, std::size_t to_bytes, const copy_site& call) {

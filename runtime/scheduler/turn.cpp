@@ -28,7 +28,6 @@ bool reaches_outside(const operation& op) noexcept {
 
 job_state::lengthy kind_of_lengthy(const operation& op) noexcept {
   using enum job_state::lengthy;
-  if (std::holds_alternative<ops::tree>(op.body)) return pool_growth;
   const auto* replay = std::get_if<ops::replay>(&op.body);
   return replay && !replay->graph->has_calls ? graph : call;
 }

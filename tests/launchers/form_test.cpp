@@ -35,7 +35,6 @@ TEST_F(Launchers, OccupancyCoversEachCellOnce) {
   for (const auto& [width, height] : {std::pair{0U, 5U}, {1U, 1U}, {65U, 3U}, {300U, 200U}}) {
     const auto area = filled(work, std::size_t{width} * height);
     const shape chosen = by_occupancy(visit, width, height);
-    EXPECT_EQ(chosen.block.x, 32);
     work.launch(visit, chosen, area, width, height);
     EXPECT_EQ(work.download(area).get(), cells(area.size(), 1)) << chosen;
   }
@@ -50,6 +49,10 @@ TEST_F(Launchers, OccupancyKeepsToTheKernelAndSpreadsSmallCounts) {
   EXPECT_GE(by_occupancy(visit, many).block.x, 256);
   EXPECT_EQ(by_occupancy(visit, 64 * device.properties().multiprocessors).block.x, 64);
   EXPECT_EQ(by_occupancy(visit, many, {.threads = 48}).block, extent{48});
+  const occupancy_options of_256{.threads = 256};
+  EXPECT_EQ(by_occupancy(visit, 999, 999, of_256).block, (extent{32, 8}));
+  EXPECT_EQ(by_occupancy(visit, 1, 3'000'000, of_256).block, (extent{1, 256}));
+  EXPECT_EQ(by_occupancy(visit, 1'000'000, 2, of_256).block, (extent{128, 2}));
   EXPECT_EQ(by_occupancy(paired, 65, {.threads = 32}).grid, extent{4});
 
   const shape heavy =
@@ -165,6 +168,8 @@ TEST_F(Launchers, ClustersShareMemoryAndAChangedSizeIsNeverStale) {
   expect(in_fours);
   work.launch(paired, eight, out);
   expect(in_pairs);
+  const shape whole = fill_device(paired, {.threads = 1024});
+  work.launch(paired, cooperative{whole}, filled(work, whole.grid.x)).get();
   for (const int size : {4, 2, 4}) {
     work.repeat([&] { work.launch(neighbour, cluster{eight, size}, out); });
     expect(size == 2 ? in_pairs : in_fours);

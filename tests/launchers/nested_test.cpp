@@ -77,6 +77,17 @@ std::string write_trees(std::string_view target = "sm_75") {
         count == 1, [&] { ptx::spawn(report, ptx::default_child(), out); },
         [&] { ptx::spawn(report, ptx::cover(count), out); });
   });
+  const auto tally = code.kernel<void(unsigned*)>("tally", {"counts"},
+                                                  [](auto counts) { ptx::atomic_add(counts, 1); });
+  const auto publish = code.kernel<void(unsigned*)>("publish", {"counts"},
+                                                    [](auto counts) { counts[2] = counts[0]; });
+  code.kernel<void(nest, unsigned*)>("scatter_reserved", {"counts"}, [&](auto counts) {
+    ptx::if_(ptx::thread_index() == 0, [] { ptx::if_(!ptx::reserve_join(), ptx::trap); });
+    ptx::barrier();
+    ptx::if_(!ptx::try_spawn(tally, {}, counts), [&] { ptx::atomic_add(counts, 1); });
+    ptx::barrier();
+    ptx::if_(ptx::thread_index() == 0, [&] { ptx::join_reserved(publish, {}, counts); });
+  });
   return code.text();
 }
 
@@ -249,6 +260,78 @@ TEST_P(NestedTrees, TrySpawnOnlySaysNo) {
   // A mistake is no limit.
   EXPECT_TRUE(fails(errc::nested_limit, work.launch(attempt, nested{}, zeros(work, 2), 1025),
                     {"depth 1 has a shape past"}));
+}
+
+TEST_P(NestedTrees, AReservedJoinOutlastsTheBudget) {
+  const kernel<void(nest, unsigned*)> scatter{trees, "scatter_reserved"};
+  for (const unsigned sync_depth : {1, 2}) {
+    const auto counts = zeros(work, 3);
+    work.launch(scatter, nested{{.block = 8}, {.sync_depth = sync_depth, .max_pending = 4}},
+                counts);
+    EXPECT_EQ(work.download(counts).get(), (words{8, 0, 8}));
+  }
+  if (device.is_emulated()) {
+    EXPECT_EQ(device_launches().peak_pending, 4U);
+  }
+}
+
+TEST_F(Nested, AJoinFromTheLastBlockSeesEveryBlocksSpawns) {
+  const kernel<void(nest, unsigned*)> scatter{compiled, "scatter"};
+  for (unsigned run = 0; run < 8; ++run) {
+    seed(run);
+    const auto counts = zeros(work, 3);
+    work.launch(scatter, nested{{.grid = 4, .block = 8}, {.sync_depth = 1 + run % 2}}, counts);
+    EXPECT_EQ(work.download(counts).get(), (words{32, 4, 32}));
+  }
+}
+
+TEST_F(Nested, AWideCountOfBlocksNeverWraps) {
+  const kernel<shaped_signature> wide{compiled, "wide_grid"};
+  const auto out = zeros(work, 3);
+  work.launch(wide, nested{}, out, 3);
+  EXPECT_EQ(work.download(out).get(), (words{3, 2, 0}));
+  EXPECT_TRUE(fails(errc::nested_limit, work.launch(wide, nested{}, out, (1ULL << 32) + 3),
+                    {"shape past"}));
+}
+
+TEST_F(Nested, TreesThatWaitTakeNoMemoryAndGoByPriority) {
+  NEEDS_EMULATOR();
+  executor tight{device, {.max_device_memory = 1 << 20}};
+  const kernel<stamp_signature> stamp{compiled, "stamp"};
+  const pinned<unsigned> times = device.allocate_pinned<unsigned>(64);
+  *times.data() = 0;
+  const held_tree first = hold(work, 2048);
+  EXPECT_TRUE(eventually([&] { return first.has_started(); }));
+  std::vector<future<>> trees;
+  for (unsigned id = 0; id <= 50; ++id) {
+    job on = tight.make_job({.priority = id == 50 ? priority::high : priority::low});
+    trees.push_back(on.launch(stamp, nested{}, times, id, 0, 0));
+  }
+  tight.make_job({.priority = priority::low}).launch(nothing, one_thread).get();
+  EXPECT_TRUE(eventually([&] {
+    return std::ranges::count(tight.stalls().jobs, wait_reason::launch_pool,
+                              &stalled_job::reason) == 51;
+  }));
+  first.open();
+  for (const future<>& each : trees) EXPECT_FALSE(status_of(each));
+  EXPECT_EQ(times.data()[51], 0U);
+}
+
+TEST_F(Nested, ATreeThatHasNoStreamHoldsUpNoOtherExecutor) {
+  NEEDS_EMULATOR();
+  executor narrow{device, {.streams = 1}};
+  job stuck = narrow.make_job(), blocker = narrow.make_job(), last = gpu.make_job();
+  const held_tree first = hold(work, 2048);
+  EXPECT_TRUE(eventually([&] { return first.has_started(); }));
+  const held_tree second = hold(stuck, 2048);
+  const gate closed = make_gate();
+  closed.block(blocker);
+  const held_tree third = hold(last, 1);
+  for (const held_tree& each : {first, second, third}) each.open();
+  EXPECT_FALSE(status_of(third.done));
+  EXPECT_FALSE(second.has_started());
+  closed.open();
+  EXPECT_FALSE(status_of(second.done));
 }
 
 TEST_P(NestedTrees, AChildsGridIsTheDefaultOrCoversACount) {

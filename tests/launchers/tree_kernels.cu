@@ -57,6 +57,35 @@ __global__ void shaped(nest here, unsigned* out, unsigned long long count) {
                 count == 1 ? gantry::default_child(here) : gantry::cover(here, count), out);
 }
 
+__global__ void tally(unsigned* counts) {
+  atomicAdd(&counts[0], 1);
+}
+
+__global__ void publish(unsigned* counts) {
+  counts[2] = counts[0];
+}
+
+/// Each thread delegates or tallies itself. The last block to finish joins, whatever is left.
+__global__ void scatter(nest here, unsigned* counts) {
+  if (!gantry::try_spawn(here, tally, {}, counts)) atomicAdd(&counts[0], 1);
+  __syncthreads();
+  if (threadIdx.x > 0) return;
+  __threadfence();
+  if (atomicAdd(&counts[1], 1) == gridDim.x - 1) gantry::join(here, publish, {}, counts);
+}
+
+__global__ void scatter_reserved(nest here, unsigned* counts) {
+  if (threadIdx.x == 0 && !gantry::reserve_join(here)) __trap();
+  __syncthreads();
+  if (!gantry::try_spawn(here, tally, {}, counts)) atomicAdd(&counts[0], 1);
+  __syncthreads();
+  if (threadIdx.x == 0) gantry::join_reserved(here, publish, {}, counts);
+}
+
+__global__ void wide_grid(nest here, unsigned* out, unsigned long long blocks) {
+  gantry::spawn(here, report_shape, {blocks, dim3{2}}, out);
+}
+
 /// As a rig's gate, but in a child.
 __global__ void linger(volatile unsigned* started, volatile unsigned* opened) {
   *started = 1;

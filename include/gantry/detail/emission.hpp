@@ -1,11 +1,14 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
 #include <span>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 // The untyped half of the PTX builder. Each function adds to the body that the calling thread is
 // defining, and throws invalid_argument if there is none.
@@ -44,6 +47,8 @@ struct slot {
   type of;
   std::uint32_t size;
   std::uint32_t alignment;
+  /// Differs between C++ types.
+  const void* identity = nullptr;
 };
 
 /// A kernel or device function of one builder.
@@ -52,7 +57,22 @@ struct symbol {
   std::size_t index;
 };
 
-using block = std::function<void()>;
+template <class F, class... Args>
+constexpr void require_no_result() noexcept {
+  static_assert(
+      std::is_void_v<std::invoke_result_t<F, Args...>>,
+      "this body's result would be dropped: to leave a device function, call ptx::return_");
+}
+
+/// The C++ function that writes a branch or a loop.
+struct block : std::function<void()> {
+  block() = default;
+  template <std::invocable F>
+    requires(!std::same_as<F, block>)
+  block(F write) : function{std::move(write)} {
+    require_no_result<F>();
+  }
+};
 
 /// `opcode` has no type, and all that the types imply is added: "mul" may become mul.lo.u32.
 term compute(std::string_view opcode, std::initializer_list<term> operands);

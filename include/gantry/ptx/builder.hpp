@@ -86,8 +86,7 @@ class builder {
   template <class... Params, class Body>
   void define(const emission::launchable<Params...>& declared, const Body& body) {
     write_body(declared.id, [&](std::span<const emission::term> terms) {
-      using result = decltype(invoke<Params...>(body, terms, std::index_sequence_for<Params...>{}));
-      static_assert(std::is_void_v<result>, "a kernel's body gives nothing");
+      emission::require_no_result<const Body&, emission::held<Params>...>();
       invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
     });
   }
@@ -96,6 +95,7 @@ class builder {
   void define(const device_function<Result(Params...)>& declared, const Body& body) {
     write_body(declared.id_, [&](std::span<const emission::term> terms) {
       if constexpr (std::is_void_v<Result>) {
+        emission::require_no_result<const Body&, emission::held<Params>...>();
         invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
       } else {
         return_<Result>(invoke<Params...>(body, terms, std::index_sequence_for<Params...>{}));

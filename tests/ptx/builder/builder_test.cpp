@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <gantry/ptx/async_copies.hpp>
+
 #include <cmath>
 #include <numeric>
 
@@ -35,6 +37,10 @@ static_assert(!std::is_convertible_v<value<bool>, bool>);
 static_assert(!std::is_convertible_v<pointer<int, ptx::space::shared>, pointer<int>>);
 static_assert(!std::is_convertible_v<pointer<const int>, pointer<int>>);
 static_assert(!reads_later<ptx::reference<float, ptx::space::global>>);
+template <class A>
+concept updates_later = requires(A named) { named += 1.0F; };
+static_assert(updates_later<var<float>> &&
+              !updates_later<ptx::reference<float, ptx::space::global>>);
 
 using Builder = builder_bench;
 
@@ -54,6 +60,47 @@ TEST_F(Builder, AValueKeepsWhatItsSourceHeld) {
     (data + 6 - ptx::grid_size())[0].update([](auto old) { return -old; });
   };
   EXPECT_THAT(run<int>({}, {1, 2, 0, 0, 0, 9}, body), ElementsAre(3, 6, 6, 11, 4, -9));
+}
+
+TEST_F(Builder, VarsSwapAndSurviveLoops) {
+  const auto body = [](pointer<unsigned> out) {
+    var<unsigned> a = 1U, b = 1U, unused{out[0]};
+    ptx::for_(0, 10, [&](auto) {
+      const value old = a;
+      a = b;
+      b = old + b;
+      var spare = a;
+      spare = 0U;
+    });
+    const value before = b;
+    ++b;
+    unused = 5U;
+    out[0] = before;
+    out[1] = b;
+    const auto table = ptx::local<unsigned*>(1);
+    table[0] = ptx::select((a == 89) == (b != 0), out + 2, out);
+    table[0][1] = a;
+    try {
+      ptx::if_(true, [&] { out[2] = 1; }, [] { throw 0; });
+    } catch (int) {  // NOLINT: neither branch may be left
+    }
+  };
+  EXPECT_THAT(run({}, numbers(4), body), ElementsAre(144, 145, 0, 89));
+}
+
+TEST_F(Builder, AGuardedLoadIntoAVarIsACopyCandidate) {
+  code.kernel<void(unsigned*)>("k", {"data"}, [](auto data) {
+    const auto tile = ptx::shared<unsigned>(4);
+    const value i = ptx::thread_index();
+    var<unsigned> loaded;
+    ptx::if_(i < 3, [&] { loaded = data[i]; });
+    tile[i] = loaded;
+    ptx::barrier();
+    data[i] = tile[3 - i];
+  });
+  const std::string rewritten = ptx::rewrite_async_copies(code.text());
+  EXPECT_THAT(rewritten, HasSubstr("cp.async.ca"));
+  EXPECT_THAT(run_text<unsigned>(rewritten, {.block = 4}, {1, 2, 3, 4}), ElementsAre(0, 3, 2, 1));
 }
 
 TEST_F(Builder, LoopsBreakContinueAndNeverWrap) {
@@ -273,10 +320,10 @@ TEST_F(Builder, TheTextHasTheLeastVersionOrSaysWhatTheTargetLacks) {
   EXPECT_TRUE(throws(errc::invalid_ptx, [&] { text_for("sm_80", [](auto) {}, {.cluster = 2}); },
                      {"sm_90"}));
   const auto too_much = [](auto to) {
-    for (int i = 0; i < 2; ++i) *to = *ptx::shared<float>(8000);
+    for (const int count : {1, 12287}) *to = *ptx::shared<float>(count);
   };
   EXPECT_TRUE(
-      throws(errc::invalid_ptx, [&] { text_for("sm_80", too_much); }, {"kernel 'tile'", "64000"}));
+      throws(errc::invalid_ptx, [&] { text_for("sm_80", too_much); }, {"kernel 'tile'", "49168"}));
   EXPECT_TRUE(throws(errc::invalid_argument,
                      [&] { text_for("sm_80", [](auto) {}, {.block = {{64, 32}}}); }, {"64 x 32"}));
   EXPECT_TRUE(throws(errc::invalid_argument, [] { ptx::builder{"sm_08"}; }, {"sm_08"}));
@@ -291,7 +338,7 @@ TEST_F(Builder, NamesAndCommentsStayInTheirPlace) {
     EXPECT_TRUE(
         throws(errc::invalid_argument, [&] { code.kernel<void(int)>("ok", {name}, [](auto) {}); }));
   }
-  for (const char* name : {"_", "WARP_SZ", "function_name", "inlined_at"}) {
+  for (const char* name : {"_", "A7", "WARP_SZ", "function_name", "inlined_at"}) {
     EXPECT_TRUE(throws(errc::invalid_argument, [&] { code.kernel<void()>(name, {}, [] {}); },
                        {"reserved"}));
   }
@@ -335,6 +382,13 @@ TEST_F(Builder, MisuseIsRefusedAndAddsNothing) {
   EXPECT_TRUE(refused([] { ptx::return_<int>(1); }, "return_"));
   EXPECT_TRUE(refused([] { ptx::shared<double>(SIZE_MAX / 4); }, "dynamic_shared"));
   EXPECT_TRUE(refused([] { ptx::depth(); }, "gantry::nest"));
+  const auto wrong_space = [] {
+    ptx::return_<pointer<int, ptx::space::local>>(ptx::local<int>(1));
+    return ptx::shared<int>(1);
+  };
+  EXPECT_TRUE(throws(errc::invalid_argument,
+                     [&] { code.function<pointer<int, ptx::space::shared>()>("f", wrong_space); },
+                     {"return_"}));
   const auto foreign = ptx::builder{}.function<void()>("foreign", [] {});
   EXPECT_TRUE(refused([&] { foreign(); }, "another builder"));
   EXPECT_TRUE(throws(errc::invalid_argument, [] { ptx::barrier(); }, {"inside a body"}));

@@ -28,10 +28,12 @@ namespace emission {
 void require_positive_step(term step);
 }
 
-/// Calls `body(i)` from `begin` up to but not including `end`. The step must be positive. The index
+/// Calls `body(i)` from `begin` up to but not including `end`. Both are read once, and so is the
+/// step, which must be positive. The index
 /// never wraps, however near `end` is to the largest T.
 template <class A, emission::integer T = emission::element_t<A>, std::invocable<value<T>> Body>
 void for_(emission::like<T> begin, A&& end, emission::like<T> step, const Body& body) {
+  emission::require_no_result<Body, value<T>>();
   using distance = std::make_unsigned_t<T>;
   emission::require_positive_step(term_of(step));
   const value<T> limit = std::forward<A>(end);

@@ -18,6 +18,9 @@ class structure;
 
 namespace emission {
 
+template <class T>
+inline char identity_of = 0;
+
 /// What holds a T of a signature or of memory, and how it is passed.
 template <class T>
 struct holding {
@@ -25,22 +28,23 @@ struct holding {
                 "the builder takes numbers, pointers, and plain structs aligned to at most 16");
   using held = structure<T>;
   static constexpr slot passed{std::same_as<T, nest> ? slot::form::nest : slot::form::structure,
-                               type::u64, sizeof(T), alignof(T)};
+                               type::u64, sizeof(T), alignof(T), &identity_of<T>};
 };
 template <scalar T>
 struct holding<T> {
   using held = value<T>;
-  static constexpr slot passed{slot::form::scalar, type_of<T>(), sizeof(T), alignof(T)};
+  static constexpr slot passed{slot::form::scalar, type_of<T>(), sizeof(T), alignof(T),
+                               &identity_of<T>};
 };
 template <class T>
 struct holding<T*> {
   using held = pointer<T>;
-  static constexpr slot passed{slot::form::global_pointer, type::u64, 8, 8};
+  static constexpr slot passed{slot::form::global_pointer, type::u64, 8, 8, &identity_of<T*>};
 };
 template <class T, space In>
 struct holding<pointer<T, In>> {
   using held = pointer<T, In>;
-  static constexpr slot passed{slot::form::scalar, type::u64, 8, 8};
+  static constexpr slot passed{slot::form::scalar, type::u64, 8, 8, &identity_of<pointer<T, In>>};
 };
 
 template <class T>
@@ -78,7 +82,7 @@ template <class T, space In>
 using reference_base =
     std::conditional_t<!scalar<std::remove_const_t<T>>, no_operators,
                        std::conditional_t<std::is_const_v<T>, operators<std::remove_const_t<T>>,
-                                          updates<reference<T, In>, T>>>;
+                                          updates<reference<T, In>&&, T>>>;
 
 }  // namespace emission
 
@@ -107,12 +111,19 @@ class reference : public emission::reference_base<T, In> {
       // NOLINTEND(misc-unconventional-assign-operator)
 
       /// Replaces it with `change(old)`. This and the likes of += are not atomic.
-      void update(const auto& change)
-        requires(!std::is_const_v<T>)
-  {
-    const auto old = emission::access::make<held>(emission::load(state_, passed));
-    const held next = change(old);
-    emission::store(state_, passed, emission::term_of(next));
+      void update(const auto& change) &&
+      requires(!std::is_const_v<T>) {
+        const auto old = emission::access::make<held>(emission::load(state_, passed));
+        const held next = change(old);
+        emission::store(state_, passed, emission::term_of(next));
+      }
+
+      /// An element of the array that it points to: `rows[i][j]`.
+      template <class A, emission::any_integer = emission::element_t<A>>
+        requires std::is_pointer_v<T>
+      auto operator[](A&& index) && {
+    const held target = std::move(*this);
+    return target[std::forward<A>(index)];
   }
 
   /// A member of a struct: `points[i][&point::x]`.
@@ -178,6 +189,14 @@ class pointer {
 
   emission::address state_;
 };
+
+template <class T, space In>
+pointer<T, In> select(value<bool> condition, const pointer<T, In>& if_true,
+                      const std::type_identity_t<pointer<T, In>>& if_false) {
+  const emission::term first = emission::term_of(if_true);
+  return emission::access::make<pointer<T, In>>(
+      emission::select(emission::term_of(condition), first, emission::term_of(if_false)));
+}
 
 /// A thread's own copy of a plain struct: `box[&bounds::left] = 0`. Copying it makes another.
 template <class T>

@@ -31,7 +31,7 @@ child_shape child_blocks(value<unsigned> blocks);
 
 namespace emission {
 
-enum class spawning : std::uint8_t { must, may, join };
+enum class spawning : std::uint8_t { must, may, join, reserved_join };
 
 child_shape cover(value<std::uint64_t> threads);
 value<bool> launch(spawning how, symbol child, const child_shape& geometry,
@@ -71,6 +71,16 @@ template <class... Params>
 void join(const emission::launchable<Params...>& child, const child_shape& geometry,
           const emission::held<Params>&... args) {
   emission::launch_held(emission::spawning::join, child.id, geometry, args...);
+}
+
+/// Sets a slot aside for one join_reserved of this grid, which no spawn can then take. Gives false
+/// past max_depth or max_pending.
+[[nodiscard]] value<bool> reserve_join();
+
+template <class... Params>
+void join_reserved(const emission::launchable<Params...>& child, const child_shape& geometry,
+                   const emission::held<Params>&... args) {
+  emission::launch_held(emission::spawning::reserved_join, child.id, geometry, args...);
 }
 
 }  // namespace gantry::ptx

@@ -42,6 +42,14 @@ concept any_integer = std::integral<T> && !std::same_as<T, bool> && sizeof(T) <=
 template <class T>
 concept integer = any_integer<T> && sizeof(T) > 1;
 template <class T>
+concept boolean = std::same_as<T, bool>;
+template <class T>
+concept logical = integer<T> || boolean<T>;
+template <class T>
+concept ordinary = integer<T> || real<T>;
+template <class T>
+concept ordered = any_integer<T> || real<T>;
+template <class T>
 concept number = integer<T> || real<T> || small_float<T>;
 template <class T>
 concept scalar = any_integer<T> || real<T> || small_float<T> || std::same_as<T, bool>;
@@ -99,184 +107,62 @@ struct operators {
   using count = value<std::conditional_t<true, unsigned, T>>;
   using truth = value<std::conditional_t<true, bool, T>>;
 
-  friend operand operator+(operand a, operand b)
-    requires number<T>
-  {
-    return apply<T>("add", a, b);
-  }
-  friend operand operator-(operand a, operand b)
-    requires number<T>
-  {
-    return apply<T>("sub", a, b);
-  }
-  friend operand operator*(operand a, operand b)
-    requires number<T>
-  {
-    return apply<T>("mul", a, b);
-  }
-  friend operand operator/(operand a, operand b)
-    requires(integer<T> || real<T>)
-  {
-    return apply<T>("div", a, b);
-  }
-  friend operand operator%(operand a, operand b)
-    requires integer<T>
-  {
-    return apply<T>("rem", a, b);
-  }
-  friend operand operator-(operand a)
-    requires number<T>
-  {
-    return apply<T>("neg", a);
-  }
-
-  friend operand operator&(operand a, operand b)
-    requires integer<T>
-  {
-    return apply<T>("and", a, b);
-  }
-  friend operand operator|(operand a, operand b)
-    requires integer<T>
-  {
-    return apply<T>("or", a, b);
-  }
-  friend operand operator^(operand a, operand b)
-    requires(integer<T> || std::same_as<T, bool>)
-  {
-    return apply<T>("xor", a, b);
-  }
-  friend operand operator~(operand a)
-    requires integer<T>
-  {
-    return apply<T>("not", a);
-  }
+  // clang-format off
+  friend operand operator+(operand a, operand b) requires number<T> { return apply<T>("add", a, b); }
+  friend operand operator-(operand a, operand b) requires number<T> { return apply<T>("sub", a, b); }
+  friend operand operator*(operand a, operand b) requires number<T> { return apply<T>("mul", a, b); }
+  friend operand operator/(operand a, operand b) requires ordinary<T> { return apply<T>("div", a, b); }
+  friend operand operator%(operand a, operand b) requires integer<T> { return apply<T>("rem", a, b); }
+  friend operand operator&(operand a, operand b) requires logical<T> { return apply<T>("and", a, b); }
+  friend operand operator|(operand a, operand b) requires logical<T> { return apply<T>("or", a, b); }
+  friend operand operator^(operand a, operand b) requires logical<T> { return apply<T>("xor", a, b); }
+  friend operand operator-(operand a) requires number<T> { return apply<T>("neg", a); }
+  friend operand operator~(operand a) requires integer<T> { return apply<T>("not", a); }
   /// A count past the width shifts every bit out.
-  friend operand operator<<(operand a, count b)
-    requires integer<T>
-  {
-    return apply<T>("shl", a, b);
-  }
-  friend operand operator>>(operand a, count b)
-    requires integer<T>
-  {
-    return apply<T>("shr", a, b);
-  }
+  friend operand operator<<(operand a, count b) requires integer<T> { return apply<T>("shl", a, b); }
+  friend operand operator>>(operand a, count b) requires integer<T> { return apply<T>("shr", a, b); }
 
   /// Both sides are always worked out, so the left cannot guard a load on the right. Use if_.
-  friend operand operator&&(operand a, operand b)
-    requires std::same_as<T, bool>
-  {
-    return apply<T>("and", a, b);
-  }
-  friend operand operator||(operand a, operand b)
-    requires std::same_as<T, bool>
-  {
-    return apply<T>("or", a, b);
-  }
-  friend operand operator!(operand a)
-    requires std::same_as<T, bool>
-  {
-    return apply<T>("not", a);
-  }
+  friend operand operator&&(operand a, operand b) requires boolean<T> { return apply<T>("and", a, b); }
+  friend operand operator||(operand a, operand b) requires boolean<T> { return apply<T>("or", a, b); }
+  friend operand operator!(operand a) requires boolean<T> { return apply<T>("not", a); }
 
-  friend truth operator==(operand a, operand b)
-    requires(any_integer<T> || real<T>)
-  {
-    return relate("eq", a, b);
-  }
-  friend truth operator!=(operand a, operand b)
-    requires(any_integer<T> || real<T>)
-  {
-    return relate("ne", a, b);
-  }
-  friend truth operator<(operand a, operand b)
-    requires(any_integer<T> || real<T>)
-  {
-    return relate("lt", a, b);
-  }
-  friend truth operator<=(operand a, operand b)
-    requires(any_integer<T> || real<T>)
-  {
-    return relate("le", a, b);
-  }
-  friend truth operator>(operand a, operand b)
-    requires(any_integer<T> || real<T>)
-  {
-    return relate("gt", a, b);
-  }
-  friend truth operator>=(operand a, operand b)
-    requires(any_integer<T> || real<T>)
-  {
-    return relate("ge", a, b);
-  }
+  friend truth operator==(operand a, operand b) requires(!small_float<T>) { return relate("eq", a, b); }
+  friend truth operator!=(operand a, operand b) requires(!small_float<T>) { return relate("ne", a, b); }
+  friend truth operator<(operand a, operand b) requires ordered<T> { return relate("lt", a, b); }
+  friend truth operator<=(operand a, operand b) requires ordered<T> { return relate("le", a, b); }
+  friend truth operator>(operand a, operand b) requires ordered<T> { return relate("gt", a, b); }
+  friend truth operator>=(operand a, operand b) requires ordered<T> { return relate("ge", a, b); }
+  // clang-format on
 
   static truth relate(std::string_view relation, const operand& a, const operand& b) {
     return access::make<truth>(compare(relation, term_of(a), term_of(b)));
   }
 };
 
-/// The updates in place of a Target that has `update(f)`.
+/// The updates in place. Target is the kind of reference on which `update(f)` can be called.
 template <class Target, class T>
 struct updates : operators<T> {
   using operand = value<T>;
+  using count = typename operators<T>::count;
 
-  void operator+=(operand b)
-    requires number<T>
-  {
-    change("add", b);
-  }
-  void operator-=(operand b)
-    requires number<T>
-  {
-    change("sub", b);
-  }
-  void operator*=(operand b)
-    requires number<T>
-  {
-    change("mul", b);
-  }
-  void operator/=(operand b)
-    requires(integer<T> || real<T>)
-  {
-    change("div", b);
-  }
-  void operator%=(operand b)
-    requires integer<T>
-  {
-    change("rem", b);
-  }
-  void operator&=(operand b)
-    requires(integer<T> || std::same_as<T, bool>)
-  {
-    change("and", b);
-  }
-  void operator|=(operand b)
-    requires(integer<T> || std::same_as<T, bool>)
-  {
-    change("or", b);
-  }
-  void operator^=(operand b)
-    requires(integer<T> || std::same_as<T, bool>)
-  {
-    change("xor", b);
-  }
-  void operator<<=(typename operators<T>::count b)
-    requires integer<T>
-  {
-    change("shl", b);
-  }
-  void operator>>=(typename operators<T>::count b)
-    requires integer<T>
-  {
-    change("shr", b);
-  }
+  // clang-format off
+  friend void operator+=(Target a, operand b) requires number<T> { change(a, "add", b); }
+  friend void operator-=(Target a, operand b) requires number<T> { change(a, "sub", b); }
+  friend void operator*=(Target a, operand b) requires number<T> { change(a, "mul", b); }
+  friend void operator/=(Target a, operand b) requires ordinary<T> { change(a, "div", b); }
+  friend void operator%=(Target a, operand b) requires integer<T> { change(a, "rem", b); }
+  friend void operator&=(Target a, operand b) requires logical<T> { change(a, "and", b); }
+  friend void operator|=(Target a, operand b) requires logical<T> { change(a, "or", b); }
+  friend void operator^=(Target a, operand b) requires logical<T> { change(a, "xor", b); }
+  friend void operator<<=(Target a, count b) requires integer<T> { change(a, "shl", b); }
+  friend void operator>>=(Target a, count b) requires integer<T> { change(a, "shr", b); }
+  friend void operator++(Target a) requires integer<T> { change(a, "add", operand{T{1}}); }
+  friend void operator--(Target a) requires integer<T> { change(a, "sub", operand{T{1}}); }
+  // clang-format on
 
- private:
-  friend Target;
-  updates() = default;
-
-  void change(std::string_view opcode, const auto& b) {
-    static_cast<Target&>(*this).update([&](const operand& a) { return apply<T>(opcode, a, b); });
+  static void change(auto& target, std::string_view opcode, const auto& b) {
+    static_cast<Target>(target).update([&](const operand& a) { return apply<T>(opcode, a, b); });
   }
 };
 
@@ -343,10 +229,12 @@ value(A&&) -> value<emission::element_t<A>>;
 
 /// A register that can change. Reading it gives what it holds then, and copying it makes another.
 template <class T>
-class var : public emission::updates<var<T>, T> {
+class var : public emission::updates<var<T>&, T> {
  public:
   /// Zero.
   var() : var{T{}} {}
+  template <std::same_as<T> U>
+  var(U initial) : var{value<T>{initial}} {}
   explicit var(value<T> initial) : state_{emission::copy(emission::term_of(initial))} {}
   var(const var& other) : state_{emission::copy(other.state_)} {}
   ~var() = default;
@@ -354,6 +242,11 @@ class var : public emission::updates<var<T>, T> {
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it only writes a move
   var& operator=(const var& other) {
     emission::assign(state_, other.state_);
+    return *this;
+  }
+  template <std::same_as<T> U>
+  var& operator=(U next) {
+    *this = value<T>{next};
     return *this;
   }
   var& operator=(value<T> next) {
