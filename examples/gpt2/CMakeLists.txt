@@ -13,9 +13,6 @@ gantry_compile_kernels(gpt2_model kernels.cu NAME gpt2)
 
 add_library(gpt2_http STATIC metrics.cpp openai.cpp server.cpp)
 target_link_libraries(gpt2_http PUBLIC gpt2_model PRIVATE gantry::asio nlohmann_json::nlohmann_json)
-# At -O1, GCC 12 follows a null pointer that Asio's cancellation handler never has.
-set_source_files_properties(server.cpp PROPERTIES
-  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
 
 add_executable(gpt2 generate_main.cpp)
 target_link_libraries(gpt2 PRIVATE gpt2_model)

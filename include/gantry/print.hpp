@@ -40,7 +40,7 @@ template <class... Params, class... Args, detail::launch_form Form = shape>
   requires detail::arguments_for<void(Params...), Args...>
 [[nodiscard]] std::string to_string(const kernel<void(Params...)>& code, const Form& form,
                                     const Args&... args) {
-  const shape& geometry = detail::geometry_of(form);
+  const shape geometry = detail::geometry_of(form);
   detail::loaded_kernel* loaded = detail::access::state(code).get();
   if (!loaded) detail::refuse_empty_kernel(geometry.site);
   const detail::packed_launch<Params...> packed{nullptr, loaded, geometry, args...};

@@ -45,8 +45,9 @@ class asio_wait final : public context_wait {
     auto slot = boost::asio::get_associated_cancellation_slot(pending_->handler);
     if (slot.is_connected()) {
       slot.assign([self = ref<asio_wait>::share(this)](boost::asio::cancellation_type) {
-        const ref<asio_wait> keep = self;  // Finishing clears the slot, and with it `self`.
-        keep->cancel();
+        asio_wait& wait = *self;
+        wait.retain();  // Finishing clears the slot, and with it `self`.
+        ref<asio_wait>::adopt(&wait)->cancel();
       });
     }
     if constexpr (on_context) {

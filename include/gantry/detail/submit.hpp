@@ -43,10 +43,10 @@ concept launcher =
 template <class T>
 concept launch_form = launcher<T> || std::same_as<T, shape>;
 
-inline const shape& geometry_of(const shape& form) noexcept {
+inline shape geometry_of(const shape& form) noexcept {
   return form;
 }
-const shape& geometry_of(const launcher auto& form) noexcept {
+shape geometry_of(const launcher auto& form) noexcept {
   return form.geometry;
 }
 
