@@ -1,4 +1,5 @@
 add_library(gantry_engine STATIC
+  call_graph.cpp
   decode/assign_slots.cpp
   decode/builder.cpp
   decode/decode_function.cpp

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <set>
 
+#include "emulator/engine/call_graph.hpp"
 #include "emulator/engine/decode/decode_function.hpp"
 #include "emulator/engine/decode/initialise.hpp"
 #include "emulator/engine/engine.hpp"
@@ -54,10 +55,11 @@ class loader {
       for (const ptx::function* source : file_->functions)
         decoded_.push_back(decode_function(*source, module_));
     });
+    const call_graph calls{decoded_, module_.address_taken};
     for (u32 index = 0; index < sources_.size(); ++index)
       program_.functions.push_back(std::move(decoded_[index].code));
     for (u32 index = 0; index < sources_.size(); ++index) {
-      if (sources_[index]->is_kernel) add_kernel(index);
+      if (sources_[index]->is_kernel) add_kernel(index, calls);
     }
   }
 
@@ -184,24 +186,6 @@ class loader {
 
   void declare(const ptx::section& /*debug data*/) {}
 
-  [[nodiscard]] std::set<u32> reachable_from(u32 kernel) const {
-    std::set<u32> seen{kernel};
-    std::vector<u32> pending{kernel};
-    bool indirect = false;
-    const auto reach = [&](const std::vector<u32>& callees) {
-      for (const u32 callee : callees) {
-        if (!sources_[callee]->is_kernel && seen.insert(callee).second) pending.push_back(callee);
-      }
-    };
-    while (!pending.empty()) {
-      const decoded_function& function = decoded_[pending.back()];
-      pending.pop_back();
-      reach(function.callees);
-      if (function.calls_indirectly && !std::exchange(indirect, true)) reach(module_.address_taken);
-    }
-    return seen;
-  }
-
   /// Returns the static size. Every open array starts at the dynamic part, which follows it.
   u32 lay_out_shared(kernel_code& kernel, const std::set<u32>& variables) const {
     u64 end = 0;
@@ -224,24 +208,19 @@ class loader {
     return kernel.dynamic_shared_offset;
   }
 
-  void add_kernel(u32 index) {
+  void add_kernel(u32 index, const call_graph& calls) {
     const ptx::function& source = *sources_[index];
     kernel_code& code =
         program_.kernel_codes.emplace_back(kernel_code{&program_, &program_.functions[index]});
     kernel_info info{.name = source.name, .parameters = decoded_[index].kernel_parameters};
     if (!info.parameters.empty())
       info.parameter_bytes = info.parameters.back().offset + info.parameters.back().size;
-    std::set<u32> shared;
-    code.callable = reachable_from(index);
-    for (const u32 reached : code.callable) {
-      shared.insert(decoded_[reached].shared_variables.begin(),
-                    decoded_[reached].shared_variables.end());
-      code.uses_system_shared |= decoded_[reached].uses_system_shared;
-      info.registers = std::max(info.registers, decoded_[reached].register_estimate);
-      info.uses_device_runtime |= program_.functions[reached].uses_device_runtime;
-    }
-    code.callable.erase(index);
-    info.static_shared_bytes = lay_out_shared(code, shared);
+    const call_graph::summary& reached = calls.from(index);
+    code.uses_system_shared = reached.uses_system_shared;
+    info.registers = reached.registers;
+    info.uses_device_runtime = reached.uses_device_runtime;
+    if (reached.calls_indirectly) code.callable = calls.reachable(index);
+    info.static_shared_bytes = lay_out_shared(code, calls.shared_variables(index));
     info.local_bytes = code.entry->stack_bytes;
     info.required_block = block_directive(source, "reqntid");
     read_cluster_directives(source, info);

@@ -99,9 +99,15 @@ class address_row {
  private:
   /// Lanes whose bytes adjoin or repeat are noted as one range.
   [[gnu::noinline]] void note(touch how) const {
-    u64 begin = at(state_.lanes.active.begin);
+    if (access_.space != memory_space::global && access_.space != memory_space::generic) return;
+    const selection& active = state_.lanes.active;
+    u64 begin = at(active.begin);
+    if (source_.linear && source_.stride <= access_.bytes && active.contiguous()) {
+      const u64 bytes = source_.stride * (active.count - 1) + access_.bytes;
+      return state_.memory.note(access_.space, how, begin, bytes);
+    }
     u64 end = begin;
-    state_.lanes.active.for_each([&](u32 lane) {
+    active.for_each([&](u32 lane) {
       const u64 address = at(lane);
       if (address < begin || address > end) {
         state_.memory.note(access_.space, how, begin, end - begin);

@@ -42,7 +42,9 @@ const function_code& find_callee(const block& state, u64 address, const call_lay
                                  u32 lane) {
   const std::vector<function_code>& functions = state.kernel->program->functions;
   const u64 index = address - function_window;
-  if (index >= functions.size() || !state.kernel->callable.contains(static_cast<u32>(index))) {
+  const std::set<u32>& callable = state.kernel->callable;
+  if (index >= functions.size() || functions[index].is_kernel ||
+      (!callable.empty() && !callable.contains(static_cast<u32>(index)))) {
     throw lane_fault{fault_kind::illegal_instruction, lane,
                      "a call through a pointer to no function"};
   }
