@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <span>
 
 #include "emulator/engine/execute/compute.hpp"
@@ -54,69 +55,126 @@ void compute_and_give_back(block& state, const operation& op) {
   });
 }
 
-// The step of a tiled product: two loads from shared memory, and a fused multiply-add of them. In
-// each run of lanes, one factor is the same and the other is a row of adjacent values.
+// The steps of a tiled product: each is two loads from shared memory, and a fused multiply-add of
+// them to the last step's sum. In each run of lanes, one factor is the same and the other is a row
+// of adjacent values. The multiply-add's `immediate` counts the steps from there on.
 
 constexpr u32 tile_run = 16;
+constexpr u32 most_tile_steps = 32;
 
-struct tile_factor {
-  const u32* addresses;
-  u32 offset;
-  u32 stride;
-};
-
-std::optional<tile_factor> tile_factor_of(block& state, const operation& load) {
+/// Whether a load's addresses fall into runs with that stride.
+bool has_tile_runs(block& state, const operation& load, u32 stride) {
   const selection& active = state.lanes.active;
   lane_register& source = state[load.sources[0]];
-  if (source.linear || source.wide) return std::nullopt;
+  if (source.linear || source.wide) return false;
   if (source.runs.begin != active.begin || source.runs.end != active.end)
     source.runs = find_runs(source, active.begin, active.end);
-  if (source.runs.length != tile_run) return std::nullopt;
-  return tile_factor{static_cast<const u32*>(source.row), static_cast<u32>(load.immediate),
-                     source.runs.stride};
+  return source.runs.length == tile_run && source.runs.stride == stride;
 }
 
-/// False if it does not apply, or if an address is illegal, which the loads then report.
-bool multiply_tiles(block& state, const operation* steps) {
-  using value [[gnu::may_alias]] = float;
-  lane_register& out = state[steps[2].results[0]];
-  if (!may_read_in_place(state) || !state.may_overwrite(out)) return false;
-  const auto first = tile_factor_of(state, steps[0]);
-  const auto second = tile_factor_of(state, steps[1]);
-  if (!first || !second) return false;
-  const tile_factor same = first->stride == 0 ? *first : *second;
-  const tile_factor adjacent = first->stride == 0 ? *second : *first;
-  const window shared = state.memory.find({memory_space::shared, access_kind::read, 4}, 0);
-  if (same.stride != 0 || adjacent.stride != 4 || shared.size < u64{4} * tile_run) return false;
+/// The words that one of the two loads reads, over all steps.
+struct tile_factor {
+  const u32* addresses;
+  u32 least_offset;
+  u32 reach = 0;                           ///< The greatest of `words`.
+  std::array<u32, most_tile_steps> words;  ///< Past the least offset.
 
-  const auto* addends = static_cast<const value*>(state.row_of(state[steps[2].sources[2]]));
+  tile_factor(const block& state, const operation* loads, std::size_t steps)
+      : addresses{static_cast<const u32*>(state[loads->sources[0]].row)} {
+    auto least = static_cast<s32>(loads->immediate);
+    for (std::size_t i = 0; i < steps; ++i)
+      least = std::min(least, static_cast<s32>(loads[3 * i].immediate));
+    least_offset = static_cast<u32>(least);
+    for (std::size_t i = 0; i < steps; ++i) {
+      words[i] = std::rotr(static_cast<u32>(loads[3 * i].immediate) - least_offset, 2);
+      reach = std::max(reach, words[i]);
+    }
+  }
+
+  /// Here and above, the rotation puts what is misaligned out of bounds.
+  [[nodiscard]] std::size_t first_word(std::size_t lane) const {
+    return std::rotr(addresses[lane] + least_offset, 2);
+  }
+};
+
+/// False if it does not apply, or if an address is illegal, which the loads then report.
+bool multiply_tiles(block& state, const operation* ops, std::size_t steps) {
+  using value [[gnu::may_alias]] = float;
+  lane_register& out = state[ops[3 * steps - 1].results[0]];
+  if (!may_read_in_place(state) || !state.may_overwrite(out)) return false;
+  const std::size_t row_load = has_tile_runs(state, ops[0], 4) ? 0 : 1;
+  if (!has_tile_runs(state, ops[row_load], 4) || !has_tile_runs(state, ops[1 - row_load], 0))
+    return false;
+  const tile_factor same{state, ops + 1 - row_load, steps};
+  const tile_factor adjacent{state, ops + row_load, steps};
+  const window shared = state.memory.find({memory_space::shared, access_kind::read, 4}, 0);
+  const auto* addends = static_cast<const value*>(state.row_of(state[ops[2].sources[2]]));
   auto* sums = static_cast<value*>(out.row);
   const auto* words = reinterpret_cast<const value*>(shared.host);
   const std::size_t count = shared.size / 4;
   const std::size_t end = state.lanes.active.end;
   for (std::size_t lane = state.lanes.active.begin; lane < end; lane += tile_run) {
-    // The rotation puts a misaligned address out of bounds.
-    const std::size_t one = std::rotr(same.addresses[lane] + same.offset, 2);
-    const std::size_t row = std::rotr(adjacent.addresses[lane] + adjacent.offset, 2);
-    if (one >= count || row > count - tile_run) [[unlikely]]
+    const std::size_t one = same.first_word(lane);
+    const std::size_t row = adjacent.first_word(lane);
+    if (one + same.reach >= count || row + adjacent.reach + tile_run > count) [[unlikely]]
       return false;
-    const float factor = words[one];
-    // Through a copy, so that the compiler knows of no overlap.
-    std::array<float, tile_run> run;
-    for (std::size_t i = 0; i < tile_run; ++i)
-      run[i] = std::fma(factor, words[row + i], addends[lane + i]);
-    for (std::size_t i = 0; i < tile_run; ++i) sums[lane + i] = run[i];
+    using half [[gnu::vector_size(2 * tile_run), gnu::aligned(4), gnu::may_alias]] = float;
+    half low = reinterpret_cast<const half*>(addends + lane)[0];
+    half high = reinterpret_cast<const half*>(addends + lane)[1];
+    for (std::size_t step = 0; step < steps; ++step) {
+      const float factor = words[one + same.words[step]];
+      const value* others = words + row + adjacent.words[step];
+      half next_low;
+      half next_high;
+      for (std::size_t i = 0; i < tile_run / 2; ++i) {
+        next_low[i] = std::fma(factor, others[i], low[i]);
+        next_high[i] = std::fma(factor, others[tile_run / 2 + i], high[i]);
+      }
+      low = next_low;
+      high = next_high;
+    }
+    reinterpret_cast<half*>(sums + lane)[0] = low;
+    reinterpret_cast<half*>(sums + lane)[1] = high;
   }
   out.become_row();
   return true;
 }
 
 void load_or_multiply_tiles(block& state, const operation& op) {
-  if (!multiply_tiles(state, &op)) return plain_word_load()(state, op);
-  state.lanes.pc += 2;
+  const auto steps = static_cast<u32>((&op)[2].immediate);
+  if (!multiply_tiles(state, &op, steps)) return plain_word_load()(state, op);
+  state.lanes.pc += 3 * steps - 1;
 }
 
-/// Finds the one use of what an operation loads.
+/// Also a move, whose second source is the zero register.
+template <class Combine>
+void add_linear(block& state, const operation& op) {
+  const lane_register& a = state[op.sources[0]];
+  const lane_register& b = state[op.sources[1]];
+  lane_register& out = state[op.results[0]];
+  if (!a.linear || !b.linear || !state.may_overwrite(out)) return compute(state, op);
+  const u64 base = Combine{}(a.base, b.base);
+  // Apart, or the two fields are read as one vector, which stalls behind their two stores.
+  if ((a.stride | b.stride) == 0) return out.become_linear(base, 0);
+  out.become_linear(base, Combine{}(a.stride, b.stride));
+}
+
+handler linear_handler(const lane_function& function) {
+  static const auto known = [] {
+    const auto one = [](const char* form) { return instructions().function(form).one; };
+    return std::array{std::pair{one("mov.b32"), &add_linear<std::plus<>>},
+                      std::pair{one("mov.b64"), &add_linear<std::plus<>>},
+                      std::pair{one("add.u32"), &add_linear<std::plus<>>},
+                      std::pair{one("add.u64"), &add_linear<std::plus<>>},
+                      std::pair{one("sub.u64"), &add_linear<std::minus<>>}};
+  }();
+  for (const auto& [one, faster] : known) {
+    if (one == function.one && function.result.size == function.sources[0].size) return faster;
+  }
+  return compute;
+}
+
+/// Finds the one use of what an operation gives.
 class load_uses {
  public:
   explicit load_uses(const function_code& code) : code_{code}, only_use_(code.operations.size()) {
@@ -135,6 +193,9 @@ class load_uses {
       }
     }
   }
+
+  /// Of a temporary result. Else 0.
+  [[nodiscard]] u32 only_use(u32 pc) const { return only_use_[pc]; }
 
   /// The arithmetic that alone uses a plain load, with no write to memory before it. Else 0.
   [[nodiscard]] u32 user_of(u32 pc) const {
@@ -176,13 +237,24 @@ void add_shortcuts(function_code& code) {
   const load_uses uses{code};
   for (u32 pc = 0; pc < ops.size(); ++pc) users[pc] = uses.user_of(pc);
 
-  for (u32 pc = 0; pc < ops.size(); ++pc) {
-    if (users[pc] == 0) continue;
-    if (users[pc] == pc + 2 && users[pc + 1] == pc + 2 &&
-        is_tile_step(std::span{ops}.subspan(pc).first<3>())) {
-      ops[pc++].execute = vectorised<&load_or_multiply_tiles>();
+  const handler tiles = vectorised<&load_or_multiply_tiles>();
+  for (auto pc = static_cast<u32>(ops.size()); pc-- > 0;) {
+    if (users[pc] != pc + 2 || users[pc + 1] != pc + 2 ||
+        !is_tile_step(std::span{ops}.subspan(pc).first<3>()))
       continue;
-    }
+    const bool continues = ops[pc + 3].execute == tiles && uses.only_use(pc + 2) == pc + 5 &&
+                           ops[pc + 5].sources[2] == ops[pc + 2].results[0] &&
+                           ops[pc + 3].sources[0] == ops[pc].sources[0] &&
+                           ops[pc + 4].sources[0] == ops[pc + 1].sources[0];
+    ops[pc + 2].immediate = continues ? ops[pc + 5].immediate % most_tile_steps + 1 : 1;
+    ops[pc].execute = tiles;
+    users[pc] = users[pc + 1] = 0;
+  }
+
+  for (u32 pc = 0; pc < ops.size(); ++pc) {
+    if (ops[pc].execute == compute) ops[pc].execute = linear_handler(*ops[pc].function);
+    // A tile's multiply-add is mostly skipped, so it could not give a row back.
+    if (users[pc] == 0 || (users[pc] >= 2 && ops[users[pc] - 2].execute == tiles)) continue;
     operation& user = ops[users[pc]];
     if (user.execute == compute) user.immediate = 0;
     user.execute = compute_and_give_back;

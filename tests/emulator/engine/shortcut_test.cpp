@@ -48,21 +48,38 @@ TEST(shortcuts, a_loaded_value_is_that_of_the_time_of_its_load) {
   }
 }
 
+TEST(shortcuts, a_tiles_step_can_add_to_a_loaded_value) {
+  // tile[t] = 2. The values after the step take the registers that it has finished with.
+  test_device gpu{over_elements(R"(
+    mov.u32 %a, tile; mad.lo.u32 %b, %t, 4, %a; st.shared.f32 [%b], 0f40000000;
+    and.b32 %b, %t, 15; mad.lo.u32 %b, %b, 4, %a; shr.u32 %s, %t, 4; mad.lo.u32 %a, %s, 4, %a;
+    bar.sync 0;
+    { .reg .f32 %f<9>;
+      ld.global.f32 %f0, [%at+256];
+      ld.shared.f32 %f1, [%a]; ld.shared.f32 %f2, [%b]; fma.rn.f32 %f3, %f1, %f2, %f0;
+      neg.f32 %f4, %f3; neg.f32 %f5, %f3; neg.f32 %f6, %f3;
+      add.f32 %f7, %f4, %f5; add.f32 %f8, %f7, %f6; neg.f32 %r, %f8; })")};
+  const auto data = gpu.array(std::vector(128, 1.0F));
+  gpu.run("k", {{}, {64}}, data, 0U);
+  for (std::size_t i = 0; i < 128; ++i) ASSERT_EQ(data[i], i < 64 ? 15.0F : 1.0F) << i;
+}
+
 TEST(shortcuts, a_tiles_step_checks_every_address) {
-  // tile[t] = t, and then r = tile[t / 16] * tile[t % 16 + 48] + t. Threads from 16 on shift the
-  // second address.
+  // tile[t] = t, and then two steps. Threads from 16 on shift the second address.
   test_device gpu{over_elements(R"(
     cvt.rn.f32.u32 %r, %t; mov.u32 %a, tile; mad.lo.u32 %b, %t, 4, %a; st.shared.b32 [%b], %r;
     and.b32 %b, %t, 15; mad.lo.u32 %b, %b, 4, %a;
     setp.ge.u32 %p, %t, 16; selp.b32 %s, %s, 0, %p; add.u32 %b, %b, %s;
     shr.u32 %s, %t, 4; mad.lo.u32 %a, %s, 4, %a;
     bar.sync 0;
-    ld.shared.f32 %x, [%a]; ld.shared.f32 %y, [%b+192]; fma.rn.f32 %r, %x, %y, %r;)")};
+    { .reg .f32 %f<7>;
+      ld.shared.f32 %f0, [%a+8]; ld.shared.f32 %f1, [%b+4]; fma.rn.f32 %f2, %f0, %f1, %r;
+      ld.shared.f32 %f3, [%a]; ld.shared.f32 %f4, [%b+192]; fma.rn.f32 %r, %f4, %f3, %f2; })")};
   const auto data = gpu.zeros<float>(64);
   const test_shape shape{{}, {64}};
   gpu.run("k", shape, data, 0U);
   for (std::uint32_t t = 0; t < 64; ++t) {
-    const std::uint32_t expected = t / 16 * (t % 16 + 48) + t;
+    const std::uint32_t expected = (t / 16 + 2) * (t % 16 + 1) + t / 16 * (t % 16 + 48) + t;
     EXPECT_EQ(data[t], static_cast<float>(expected)) << t;
   }
   const auto outside = gpu.attempt("k", shape, data, 4U).value_or(fault{fault_kind::aborted});
