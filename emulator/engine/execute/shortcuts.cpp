@@ -146,6 +146,25 @@ void load_or_multiply_tiles(block& state, const operation& op) {
   state.lanes.pc += 3 * steps - 1;
 }
 
+/// Of a kernel's parameter, by name. A register that still holds it keeps its row, too.
+template <class T>
+void load_parameter(block& state, const operation& op) {
+  const window all = state.memory.find({memory_space::param, access_kind::read, sizeof(T)}, 0);
+  if (!all.holds(op.immediate, sizeof(T)))
+    return load_handler(sizeof(T), 1, ordering::weak)(state, op);
+  T value;
+  std::memcpy(&value, all.host + op.immediate, sizeof value);
+  lane_register& out = state[op.results[0]];
+  if (out.temporary || !out.uniform() || out.base != value) state.assign(out, value);
+}
+
+handler parameter_handler(const operation& op) {
+  static const handler wide_load = load_handler(8, 1, ordering::weak);
+  if (op.space != memory_space::param || op.sources[0] != slot::zero) return nullptr;
+  if (op.execute == plain_word_load() && op.immediate % 4 == 0) return load_parameter<u32>;
+  return op.execute == wide_load && op.immediate % 8 == 0 ? load_parameter<u64> : nullptr;
+}
+
 /// Also a move, whose second source is the zero register.
 template <class Combine>
 void add_linear(block& state, const operation& op) {
@@ -253,6 +272,10 @@ void add_shortcuts(function_code& code) {
 
   for (u32 pc = 0; pc < ops.size(); ++pc) {
     if (ops[pc].execute == compute) ops[pc].execute = linear_handler(*ops[pc].function);
+    if (const handler faster = parameter_handler(ops[pc])) {
+      ops[pc].execute = faster;
+      continue;
+    }
     // A tile's multiply-add is mostly skipped, so it could not give a row back.
     if (users[pc] == 0 || (users[pc] >= 2 && ops[users[pc] - 2].execute == tiles)) continue;
     operation& user = ops[users[pc]];

@@ -4,8 +4,9 @@
 
 namespace gantry::emulator {
 
-/// Gives faster handlers to moves, to sums, and to plain loads whose one use is the arithmetic just
-/// after them. No operation moves, and each handler falls back on the one that it replaces.
+/// Gives faster handlers to moves, sums, parameters, and to plain loads whose one use is the
+/// arithmetic just after them. No operation moves, and each handler falls back on the one that it
+/// replaces.
 void add_shortcuts(function_code& code);
 
 }  // namespace gantry::emulator
