@@ -119,7 +119,7 @@ struct kernel_code {
   std::unordered_map<u32, u32> shared_offsets;  ///< Of the variables that it can reach.
   u32 dynamic_shared_offset = 0;
   bool uses_system_shared = false;
-  std::set<u32> callable;  ///< The device functions that it can reach.
+  std::set<u32> callable;  ///< The functions that it can reach, if it calls by pointer.
 
   /// It follows the dynamic part, and exists only in a kernel that asks where it is.
   [[nodiscard]] u32 system_shared_offset(u32 dynamic_bytes) const {
