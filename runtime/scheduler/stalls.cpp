@@ -50,12 +50,12 @@ std::string describe_with_kernels(const operation& op) {
   for (const step& each : steps.first(std::min(steps.size(), most_searched))) {
     const auto* launch = each.op ? std::get_if<ops::launch>(&each.op->body) : nullptr;
     if (!launch || std::ranges::count(names, launch->kernel->name) > 0) continue;
-    text += names.empty() ? ", with " : ", ";
+    text += names.empty() ? " (with " : ", ";
     text += names.size() < most_named ? in_quotes(launch->kernel->name) : "...";
     if (names.size() == most_named) break;
     names.push_back(launch->kernel->name);
   }
-  return fmt::format("{} ({} steps{})", describe(op), steps.size(), text);
+  return describe(op) + (text.empty() ? "" : text + ")");
 }
 
 /// For a job with work in flight. The oldest of that is what holds up the rest.
@@ -119,7 +119,7 @@ finding diagnose(const job_state& job, const timeline& foreign_call_ends,
   const executor_options& options = job.owner->options;
   if (job.place == ticket::queued::for_admission) {
     return {wait_reason::admission,
-            fmt::format("waits for admission, since max_jobs is {}", options.max_jobs)};
+            fmt::format("waits for admission (max_jobs is {})", options.max_jobs)};
   }
   std::optional<finding> own = job.in_turn ? in_a_turn(job) : while_parked(job, foreign_call_ends);
   if (job.lane && job.in_flight > 0) {
@@ -131,10 +131,10 @@ finding diagnose(const job_state& job, const timeline& foreign_call_ends,
   const std::string before = job.head ? ", before " + describe(*job.head) : "";
   if (job.place == ticket::queued::for_lane) {
     return {wait_reason::stream,
-            fmt::format("waits for a stream, of which there are {}{}", options.streams, before)};
+            fmt::format("waits for a stream (streams is {}){}", options.streams, before)};
   }
   if (!job.head && !job.in_turn && !job.branches.empty()) {
-    return {wait_reason::job, fmt::format("waits for {} branches to settle, such as {}",
+    return {wait_reason::job, fmt::format("waits for its branches to settle ({} left), such as {}",
                                           job.branches.size(), job.branches.front()->label())};
   }
   if (job.in_turn) return {wait_reason::worker, "waits for a thread that is issuing its work"};

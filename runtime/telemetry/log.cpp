@@ -3,10 +3,12 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
 #include <optional>
+#include <utility>
 
 #include "runtime/driver/failure.hpp"
 #include "runtime/driver/process.hpp"
@@ -59,7 +61,7 @@ class log_router {
     std::string text = as_one_line(message);
     if (!in_forked_child()) {
       const std::scoped_lock lock{mutex_};
-      if (users_) return queue_->post(users_, level, std::move(text));
+      if (users_) return queue().post(users_, level, std::move(text));
     }
     standard_error_.log(static_cast<spdlog::level::level_enum>(level), spdlog::string_view_t{text});
   }
@@ -71,29 +73,36 @@ class log_router {
     }
     const std::scoped_lock lock{mutex_};
     if (to && !queue_) {
-      watch_for_fork();
-      queue_ = &immortal<log_queue>();
+      queue();
       std::atexit([] { instance().end(); });
     }
     least_logged = to ? static_cast<log_level>(to->level()) : chosen_.value_or(log_level::warning);
-    if (users_) queue_->post_flush(users_);
+    if (users_) queue().post_flush(users_);
     std::swap(users_, to);
   }
 
   bool flush(std::chrono::milliseconds timeout) {
     std::unique_lock lock{mutex_};
     if (!queue_) return true;
-    if (users_) queue_->post_flush(users_);
+    log_queue& lines = queue();
+    if (users_) lines.post_flush(users_);
     lock.unlock();
-    return queue_->drain(timeout);
+    return lines.drain(timeout);
   }
 
  private:
+  /// Needs the lock. A process may fork before it uses a device, and its child has no threads.
+  log_queue& queue() {
+    if (const pid_t process = getpid(); std::exchange(queue_owner_, process) != process)
+      queue_ = &immortal<log_queue>();
+    return *queue_;
+  }
+
   /// What is logged later, by executors in statics, goes to standard error.
   void end() {
     if (in_forked_child()) return;
     redirect(nullptr);
-    queue_->drain(std::chrono::seconds{1});
+    flush(std::chrono::seconds{1});
     queue_->stop_for_exit();
   }
 
@@ -103,6 +112,7 @@ class log_router {
   std::mutex mutex_;
   std::shared_ptr<spdlog::logger> users_;
   log_queue* queue_ = nullptr;
+  pid_t queue_owner_ = 0;
 };
 
 }  // namespace

@@ -39,9 +39,8 @@ std::size_t chosen_trace_limit() {
   const std::string_view text = value ? value : "";
   if (text.empty()) return trace::default_limit;
   std::size_t limit = 0;
-  const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, limit).ptr == end && limit >= 1 && limit <= most)
-    return limit;
+  const char* end = value + text.size();
+  if (std::from_chars(value, end, limit).ptr == end && limit >= 1 && limit <= most) return limit;
   log_warning(fmt::format("GANTRY_TRACE_LIMIT is {}, and is ignored. It must be from 1 to {}",
                           in_quotes(text), most));
   return trace::default_limit;

@@ -1,3 +1,5 @@
+#include <cudaTypedefs.h>
+
 #include <algorithm>
 
 #include "tests/driver/fixture.hpp"
@@ -158,6 +160,13 @@ TEST_F(driver_event, timing_needs_two_finished_timed_records) {
   ok(cuEventSynchronize(end));
   ok(cuEventElapsedTime(&milliseconds, start, end));
   EXPECT_GT(milliseconds, 0);
+
+  // The runtime asks for the first form, which is all that a driver before 12.8 has.
+  void* first_form = nullptr;
+  float same = -1;
+  ok(cuGetProcAddress_v2("cuEventElapsedTime", &first_form, 2000, 0, nullptr));
+  ok(reinterpret_cast<PFN_cuEventElapsedTime_v2000>(first_form)(&same, start, end));
+  EXPECT_NEAR(same, milliseconds, 0.01);
 }
 
 // cuEventCreate

@@ -123,6 +123,23 @@ TEST_F(Statistics, TellQueueTimeFromDeviceTime) {
   EXPECT_GT(gpu.report().graph_device_time, 0ns);
 }
 
+TEST_F(Statistics, ThatTheDriverRefusesCostNoWork) {
+  NEEDS_EMULATOR();
+  for (const auto& [call, skipped] : {std::pair{"cuEventCreate", 0},
+                                      {"cuEventRecord", 0},
+                                      {"cuEventRecord", 1},
+                                      {"cuEventElapsedTime", 0}}) {
+    executor gpu{device, {.statistics = statistics::device_time}};
+    const pinned<unsigned> ran = make_cell();
+    job work = gpu.make_job();
+    DRIVER_CALL(device, cuEmulatorFailCall)(call, skipped, CUDA_ERROR_OUT_OF_MEMORY);
+    for (int i = 0; i < 2; ++i) work.launch(count, one_thread, ran).get();
+    EXPECT_EQ(ran[0], 2U) << call;
+    EXPECT_EQ(stats_of(gpu, "count").launches, 2U) << call;
+    EXPECT_EQ(stats_of(gpu, "count").timed_launches, 1U) << call;
+  }
+}
+
 TEST_F(Statistics, GiveRegistersAndTheLatestOccupancy) {
   executor gpu{device, {.statistics = statistics::launches}};
   job work = gpu.make_job();
@@ -194,7 +211,7 @@ TEST(StatisticsText, HasEveryFigureAndKeepsNamesAsText) {
                          "# TYPE gantry_cached_bytes gauge\ngantry_cached_bytes 4\n",
                          "gantry_graph_fallbacks_total{reason=\"too_large\"} 3\n",
                          "gantry_kernel_device_seconds_total{kernel=\"saxpy\"} 1.5\n",
-                         "gantry_kernel_launches_total{kernel=\"saxpy\"} 10\n"
+                         "gantry_kernel_launches_total{kernel=\"saxpy\"} 10\n",
                          R"(gantry_kernel_launches_total{kernel="a\"b\\c\nd\\x0d�{}"} 1)"}));
 }
 
@@ -257,7 +274,7 @@ TEST_F(Stalls, NameTheDeviceAJobAStreamAndAdmission) {
 }
 
 TEST_F(Stalls, NameAWaitOnTheDeviceAndMemory) {
-  executor gpu{device, {.max_device_memory = 2 << 20, .staging_bytes = 8 * 4096}};
+  executor gpu{device, {.max_device_memory = 2 << 20, .staging_bytes = 32 << 10}};
   const buffer<char> large = device.allocate<char>(1 << 16);
   const gate slow = make_gate();
   job greedy = gpu.make_job({.name = "greedy"}), follower = gpu.make_job({.name = "follower"});
@@ -371,6 +388,22 @@ TEST_F(Logs, PrintEachLaunchToTheUsersLoggerAtTraceLevel) {
   EXPECT_TRUE(has_words(lines[1], {"in a graph"}));
 }
 
+TEST_F(Logs, SayWhyAJobFailedAndTheDeviceWasLost) {
+  std::string text;
+  const user_logger mine{spdlog::level::debug, [&](const std::string& line) { text += line; }};
+  {
+    executor gpu{device};
+    const future<> threw = gpu.make_job({.name = "rash"}).call([](CUstream) { throw 42; });
+    EXPECT_THROW(threw.get(), int);
+    job work = gpu.make_job();
+    EXPECT_TRUE(fails(errc::device_lost, fault(work)));
+    EXPECT_NO_THROW((void)gpu.stalls());
+  }
+  ASSERT_TRUE(flush_log(30s));
+  EXPECT_TRUE(has_words(text, {"executor 1 has 8 streams", "'rash'", "its function threw",
+                               "is lost to", "kernel 'poke'", "executor 1 has ended"}));
+}
+
 TEST_F(Logs, ALoggerMayThrowAndUseTheExecutor) {
   executor gpu{device};
   std::atomic<int> calls{0};
@@ -405,6 +438,22 @@ TEST_F(Logs, ALoggerThatBlocksHoldsUpNothingAndHearsWhatWasDropped) {
   ASSERT_TRUE(flush_log(30s));
   EXPECT_EQ(taken, 3U + 16 + 1);
   EXPECT_TRUE(has_words(last, {"4 lines were dropped"}));
+}
+
+TEST(LogThread, IsThereInAChildForkedBeforeAnyDeviceWasUsed) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer lets no such child start a thread";
+#endif
+  std::atomic<int> lines{0};
+  const user_logger mine{spdlog::level::warn, [&](const std::string&) { ++lines; }};
+  const auto in_child = [&] {
+    const device on;
+    lines = flush_log(30s) ? 0 : 100;
+    detail::log_warning("from the child");
+    std::_Exit(flush_log(30s) ? lines.load() : 100);
+  };
+  GTEST_FLAG_SET(death_test_style, "fast");
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(1), "");
 }
 
 TEST(LogLevel, ComesFromTheEnvironment) {
