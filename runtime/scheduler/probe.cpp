@@ -200,8 +200,6 @@ void probe::begin(const batch& empty) noexcept {
 void probe::note(const batch& issued, position failed_from) noexcept {
   const job_state& job = *issued.job;
   const instruments& all = job.owner->telemetry;
-  if (all.marks_ranges) nvtx::pop();
-  if (issued.count == 0) return;
   const bool failed = failed_from <= issued.through;
   timing_ = timing_ && !failed;
   if (all.level != statistics::off) count_launches(issued, failed_from, began_);
@@ -218,6 +216,14 @@ void probe::note(const batch& issued, position failed_from) noexcept {
                       .result = failed ? batch_outcome::failed : batch_outcome::unfinished};
   add_slices(issued, record);
   trace_entry_ = all.timeline->add(std::move(record));
+}
+
+void probe::end_turn(const batch& issued) noexcept {
+  const scheduler& owner = *issued.job->owner;
+  if (owner.telemetry.marks_ranges) nvtx::pop();
+  // A fault that was found during this turn saved the trace without its batch.
+  if (owner.telemetry.timeline && issued.count > 0 && owner.device.is_lost())
+    owner.telemetry.timeline->save();
 }
 
 void probe::finish(const batch& ended, batch_outcome how) noexcept {

@@ -31,9 +31,10 @@ class probe {
   void stop_timing(CUstream stream) noexcept {
     timing_ = timing_ && end_.record(stream) == CUDA_SUCCESS;
   }
-  /// Follows every begin, even if nothing was issued. The driver refused `failed_from` and the
-  /// rest.
+  /// For a batch that is not empty. The driver refused `failed_from` and the rest.
   void note(const batch& issued, position failed_from) noexcept;
+  /// Follows every begin.
+  static void end_turn(const batch& issued) noexcept;
 
   void finish(const batch& ended, batch_outcome how) noexcept;
 

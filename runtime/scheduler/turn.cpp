@@ -62,7 +62,7 @@ void turn::issue_watched(issuer_kind by) noexcept {
   issued.watched = &watch;
   watch.begin(issued);
   issue_batch(by);
-  watch.note(issued, failure ? failed_at : timeline::never);
+  probe::end_turn(issued);
   if (failure && is_logged(log_level::debug)) {
     log(log_level::debug, job.label() + " has failed: " +
                               (failure->thrown ? "its function threw" : failure->message));
@@ -98,9 +98,9 @@ void turn::issue_batch(issuer_kind by) noexcept {
   if (issued.weight == 0) issued.weight = issued.count;
   last_->next.store(nullptr, std::memory_order_relaxed);
   if (issued.watched) issued.watched->stop_timing(issued.stream);
-  if (const CUresult result = where.seal(issued); is_sticky(result)) {
-    job.owner->declare_fault(result, issued);
-  }
+  const CUresult sealed = where.seal(issued);
+  if (issued.watched) issued.watched->note(issued, failure ? failed_at : timeline::never);
+  if (is_sticky(sealed)) job.owner->declare_fault(sealed, issued);
   if (job.repeats) note_issued();
 }
 

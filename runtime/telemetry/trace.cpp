@@ -1,5 +1,7 @@
 #include "runtime/telemetry/trace.hpp"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
@@ -31,6 +33,15 @@ void save_all_traces() {
   for (const auto& [path, each] : all_traces().by_path) {
     if (each) each->save();
   }
+}
+
+/// Leaves the cause of a failure in errno.
+bool write_trace_file(const trace_records& records, const std::string& path, const char* mode) {
+  std::FILE* file = std::fopen(path.c_str(), mode);
+  if (!file) return false;
+  write_json(records, std::chrono::steady_clock::now(), file);
+  const bool is_whole = std::ferror(file) == 0;
+  return std::fclose(file) == 0 && is_whole;
 }
 
 std::size_t chosen_trace_limit() {
@@ -123,12 +134,16 @@ bool trace::save() noexcept {
   const trace_records copy = records_;  // So that no worker waits for the disk.
   lock.unlock();
 
-  std::FILE* file = std::fopen(path_.c_str(), "we");
-  if (file) {
-    write_json(copy, std::chrono::steady_clock::now(), file);
-    const bool is_whole = std::ferror(file) == 0;
-    if (std::fclose(file) == 0 && is_whole) return true;
+  // Through a neighbour, so that a process that dies meanwhile leaves the last trace whole. A link
+  // or a device must not be replaced, and a folder may take no new file.
+  std::error_code ignored;
+  const std::string part = fmt::format("{}.{}.part", path_, getpid());
+  if (is_regular_file(std::filesystem::symlink_status(path_, ignored))) {
+    if (write_trace_file(copy, part, "wxe") && std::rename(part.c_str(), path_.c_str()) == 0)
+      return true;
+    std::filesystem::remove(part, ignored);
   }
+  if (write_trace_file(copy, path_, "we")) return true;
   const std::error_code why{errno, std::generic_category()};
   log(log_level::error,
       fmt::format("GANTRY_TRACE: cannot write {}: {}", in_quotes(path_), why.message()));

@@ -254,6 +254,16 @@ TEST_F(Trace, IsWrittenBeforeAnyoneHearsOfAFault) {
   EXPECT_EQ(loaded_trace{file}.at("wild").arguments["outcome"], "lost");
 }
 
+TEST_F(Trace, HasTheBatchInWhoseTurnAFaultWasFound) {
+  NEEDS_EMULATOR();
+  executor gpu{device};
+  job work = gpu.make_job({.name = "unlucky"});
+  DRIVER_CALL(device, cuEmulatorFailCall)("cuLaunchKernel", 0, CUDA_ERROR_ILLEGAL_ADDRESS);
+  EXPECT_TRUE(fails(errc::device_lost, work.launch(nothing, one_thread)));
+  work.settled().get();
+  EXPECT_EQ(loaded_trace{file}.count("unlucky/nothing"), 1);
+}
+
 TEST_F(Trace, ABadPathOrLimitIsReportedAndWorkGoesOn) {
   const auto run = [&](const char* variable, const std::string& value) {
     setenv(variable, value.c_str(), 1);
