@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/operations/issue.hpp"
+#include "runtime/operations/tree.hpp"
 #include "runtime/scheduler/section.hpp"
 #include "runtime/telemetry/trace.hpp"
 
@@ -106,9 +107,11 @@ std::optional<finding> while_parked(const job_state& job, const timeline& foreig
   if (job.reached(stage::issued) + 1 < next.at) return std::nullopt;  // A tree is in flight.
   if (const auto* after = std::get_if<ops::after>(&next.body); after && !behind_itself)
     return finding{wait_reason::job, describe_wait(next, *after->other)};
-  if (std::holds_alternative<ops::allocate>(next.body))
+  const auto* tree = std::get_if<ops::tree>(&next.body);
+  if (std::holds_alternative<ops::allocate>(next.body) ||
+      (tree && tree->state->step == tree_state::steps::allocating))
     return finding{wait_reason::memory, "waits for memory to be freed, before " + describe(next)};
-  if (!std::holds_alternative<ops::tree>(next.body))
+  if (!tree)
     return finding{wait_reason::memory, "waits for staging memory, before " + describe(next)};
   if (behind_itself) return std::nullopt;
   return finding{wait_reason::launch_pool, "waits for the launch pool, before " + describe(next)};
