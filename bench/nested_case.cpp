@@ -28,7 +28,7 @@ void write_node(const ptx::pointer<unsigned>& totals, const ptx::value<unsigned>
   const ptx::value hash = child * 2654435761U;
   ptx::atomic_add(totals + 1, hash);
   ptx::if_(thread == 0, [&] { ptx::atomic_add(totals, 1); });
-  ptx::if_(may_split && thread < tree_fan && hash >> 30 != 0, [&] { descend(child); });
+  ptx::if_(may_split && thread < tree_fan && (hash >> 30) != 0, [&] { descend(child); });
 }
 
 std::string write_tree_kernels() {

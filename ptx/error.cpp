@@ -49,7 +49,8 @@ class category final : public std::error_category {
 
 const std::error_category& error_category() noexcept {
   // Never destroyed, since errors are thrown at exit too.
-  static const category* const instance = new category;
+  static const category* const instance =
+      new category;  // NOLINT(bugprone-unhandled-exception-at-new)
   return *instance;
 }
 

@@ -36,6 +36,10 @@ if(GANTRY_BUILD_TOOLS)
   add_subdirectory(examples)
 endif()
 
+# Only so that clang-tidy knows how it is compiled.
+add_library(gantry_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+target_link_libraries(gantry_consumer PRIVATE gantry::asio)
+
 # What CI builds with the sanitizers.
 add_custom_target(gantry-concurrency-tests)
 add_dependencies(gantry-concurrency-tests gantry-driver-tests gantry-emulator-tests

@@ -3,7 +3,7 @@
 
 #include "ptx/builder/body_writer.hpp"
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 namespace {
 
 std::string access_name(std::string_view opcode, const site& where, type of, std::size_t count,
@@ -170,4 +170,4 @@ void multiply_matrices(std::span<const term> sums, std::span<const term> a,
             body.in_registers(sums)});
 }
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

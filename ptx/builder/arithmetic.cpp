@@ -2,7 +2,7 @@
 
 #include "ptx/builder/body_writer.hpp"
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 namespace {
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
@@ -131,4 +131,4 @@ void perform(std::string_view mnemonic, std::initializer_list<term> operands) {
   body.add(mnemonic, std::move(sources));
 }
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

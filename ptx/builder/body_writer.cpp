@@ -4,7 +4,7 @@
 
 #include "ptx/builder/coalesce.hpp"
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 namespace {
 
 thread_local body_writer* innermost_writer = nullptr;
@@ -230,4 +230,4 @@ void body_writer::within_scope(const block& write) {
   scopes_.pop_back();
 }
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

@@ -6,7 +6,7 @@
 
 #include "ptx/builder/unit_writer.hpp"
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 
 /// As arithmetic names it: "u32". An 8-bit type is held, extended, in 16 bits.
 std::string name_in_registers(type of);
@@ -101,4 +101,4 @@ void write_slot(const site& to, const slot& what, term value);
 term call_declared(const function& callee, const slot* result,
                    const std::function<void(std::size_t, const site&)>& write);
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

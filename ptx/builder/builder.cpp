@@ -5,7 +5,7 @@
 #include "ptx/builder/body_writer.hpp"
 
 namespace gantry::ptx {
-namespace emission {
+namespace detail {
 namespace {
 
 directive directive_of(std::string_view kernel, const char* option, const char* name,
@@ -37,66 +37,66 @@ std::vector<directive> directives_of(std::string_view kernel, const kernel_optio
 }
 
 }  // namespace
-}  // namespace emission
+}  // namespace detail
 
 builder::builder(std::string_view target)
-    : writer_{std::make_unique<emission::unit_writer>(parse_target(target))} {}
+    : writer_{std::make_unique<detail::unit_writer>(parse_target(target))} {}
 builder::builder(builder&& other) noexcept = default;
 builder& builder::operator=(builder&& other) noexcept = default;
 builder::~builder() = default;
 
-emission::unit_writer& builder::writer() const {
-  if (!writer_) emission::refuse_misuse("this builder was moved from");
+detail::unit_writer& builder::writer() const {
+  if (!writer_) detail::refuse_misuse("this builder was moved from");
   return *writer_;
 }
 
 // A parameter's name starts with $, so that it can be any identifier and hides no kernel.
-emission::symbol builder::add_kernel(std::string_view name, std::span<const emission::slot> slots,
-                                     std::span<const std::string_view> parameters,
-                                     const kernel_options& options) {
-  emission::require_identifier("a kernel", name);
-  emission::routine declared{{.name = std::string{name},
-                              .is_kernel = true,
-                              .linkage = linkage::visible,
-                              .directives = emission::directives_of(name, options)},
-                             {slots.begin(), slots.end()}};
+detail::symbol builder::add_kernel(std::string_view name, std::span<const detail::slot> slots,
+                                   std::span<const std::string_view> parameters,
+                                   const kernel_options& options) {
+  detail::require_identifier("a kernel", name);
+  detail::routine declared{{.name = std::string{name},
+                            .is_kernel = true,
+                            .linkage = linkage::visible,
+                            .directives = detail::directives_of(name, options)},
+                           {slots.begin(), slots.end()}};
   if (declared.takes_nest()) {
-    declared.code.parameters.push_back(emission::parameter_for(slots[0], "$$nest", true));
+    declared.code.parameters.push_back(detail::parameter_for(slots[0], "$$nest", true));
   }
   for (const std::string_view each : parameters) {
-    emission::require_identifier("a parameter of " + declared.label(), each);
+    detail::require_identifier("a parameter of " + declared.label(), each);
     if (std::ranges::count(parameters, each) > 1) {
-      emission::refuse_misuse(declared.label() + " has two parameters called '" +
-                              std::string{each} + "'");
+      detail::refuse_misuse(declared.label() + " has two parameters called '" + std::string{each} +
+                            "'");
     }
-    declared.code.parameters.push_back(emission::parameter_for(
-        slots[declared.code.parameters.size()], "$" + std::string{each}, true));
+    declared.code.parameters.push_back(detail::parameter_for(slots[declared.code.parameters.size()],
+                                                             "$" + std::string{each}, true));
   }
   return writer().add(std::move(declared));
 }
 
-emission::symbol builder::add_function(std::string_view name, std::span<const emission::slot> slots,
-                                       const emission::slot* result) {
-  emission::routine declared{{.name = std::string{name}}, {slots.begin(), slots.end()}};
-  for (const emission::slot& each : slots) {
-    declared.code.parameters.push_back(emission::parameter_for(
-        each, "$" + std::to_string(declared.code.parameters.size()), false));
+detail::symbol builder::add_function(std::string_view name, std::span<const detail::slot> slots,
+                                     const detail::slot* result) {
+  detail::routine declared{{.name = std::string{name}}, {slots.begin(), slots.end()}};
+  for (const detail::slot& each : slots) {
+    declared.code.parameters.push_back(
+        detail::parameter_for(each, "$" + std::to_string(declared.code.parameters.size()), false));
   }
   if (result) {
     declared.result = *result;
-    declared.code.results.push_back(emission::parameter_for(*result, "$$result", false));
+    declared.code.results.push_back(detail::parameter_for(*result, "$$result", false));
   }
   return writer().add(std::move(declared));
 }
 
-void builder::write_body(emission::symbol declared,
-                         const std::function<void(std::span<const emission::term>)>& body) {
-  emission::routine& defined = writer().find(declared);
-  emission::body_writer writing{writer(), defined};
-  std::vector<emission::term> terms;
+void builder::write_body(detail::symbol declared,
+                         const std::function<void(std::span<const detail::term>)>& body) {
+  detail::routine& defined = writer().find(declared);
+  detail::body_writer writing{writer(), defined};
+  std::vector<detail::term> terms;
   for (std::size_t i = defined.takes_nest() ? 1 : 0; i < defined.parameters.size(); ++i) {
-    terms.push_back(emission::read_slot({"param", emission::named(defined.code.parameters[i].name)},
-                                        defined.parameters[i]));
+    terms.push_back(detail::read_slot({"param", detail::named(defined.code.parameters[i].name)},
+                                      defined.parameters[i]));
   }
   body(terms);
   writing.finish();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 namespace {
 
 template <class Visit>
@@ -101,4 +101,4 @@ std::vector<std::size_t> coalesce_moves(std::vector<statement>& body) {
   return coalescer{body}.run();
 }
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

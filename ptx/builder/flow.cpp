@@ -3,7 +3,7 @@
 #include "ptx/builder/body_writer.hpp"
 
 namespace gantry::ptx {
-namespace emission {
+namespace detail {
 namespace {
 
 const body_writer::loop_labels& innermost_loop(const body_writer& body, const char* call) {
@@ -107,23 +107,23 @@ void give_back(const slot* what, term result) {
   body.add("ret");
 }
 
-}  // namespace emission
+}  // namespace detail
 
 void break_() {
-  emission::body_writer& body = emission::body_writer::current();
-  body.jump(emission::innermost_loop(body, "break_").end);
+  detail::body_writer& body = detail::body_writer::current();
+  body.jump(detail::innermost_loop(body, "break_").end);
 }
 
 void continue_() {
-  emission::body_writer& body = emission::body_writer::current();
-  body.jump(emission::innermost_loop(body, "continue_").next);
+  detail::body_writer& body = detail::body_writer::current();
+  body.jump(detail::innermost_loop(body, "continue_").next);
 }
 
 void comment(std::string_view text) {
-  emission::body_writer& body = emission::body_writer::current();
+  detail::body_writer& body = detail::body_writer::current();
   for (std::size_t start = 0; start <= text.size();) {
     const std::size_t end = std::min(text.find('\n', start), text.size());
-    body.add_comment(emission::printable_ascii(text.substr(start, end - start)));
+    body.add_comment(detail::printable_ascii(text.substr(start, end - start)));
     start = end + 1;
   }
 }

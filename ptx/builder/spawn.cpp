@@ -5,7 +5,7 @@
 #include "ptx/builder/body_writer.hpp"
 
 namespace gantry::ptx {
-namespace emission {
+namespace detail {
 namespace {
 
 using gantry::detail::nest_state;
@@ -59,7 +59,7 @@ class slot_writer {
     };
     const value<word> seen = load_volatile(level);
     const value<word> serial = convert<word>(nest_word(&nest_state::serial) & ledger::serial_mask);
-    if_(seen >> ledger::serial_shift != serial, [&] {
+    if_((seen >> ledger::serial_shift) != serial, [&] {
       const value<unsigned> used = count_of(seen);
       const value<word> owned = convert<word>(max(used, owned_of(seen))) << ledger::count_bits;
       atomic_compare_exchange(level, seen, serial << ledger::serial_shift | owned);
@@ -261,28 +261,28 @@ value<bool> launch(spawning how, symbol child, const child_shape& geometry,
   return spawn_writer{how, body_writer::current().owner.find(child), geometry, arguments}.write();
 }
 
-}  // namespace emission
+}  // namespace detail
 
 value<unsigned> depth() {
-  return emission::nest_word(&emission::nest_state::depth);
+  return detail::nest_word(&detail::nest_state::depth);
 }
 
 value<bool> reserve_join() {
-  emission::slot_writer slot;
+  detail::slot_writer slot;
   const value<bool> has_depth =
-      slot.child_depth_ <= emission::nest_word(&emission::nest_state::max_depth);
+      slot.child_depth_ <= detail::nest_word(&detail::nest_state::max_depth);
   if_(has_depth, [&] { slot.take_tail_slot(); });
   return has_depth && slot.cause_ == 0U;
 }
 
 child_shape child_blocks(value<unsigned> blocks) {
   return {{blocks},
-          {emission::nest_word(&emission::nest_state::child_threads)},
-          emission::nest_word(&emission::nest_state::child_shared_bytes)};
+          {detail::nest_word(&detail::nest_state::child_threads)},
+          detail::nest_word(&detail::nest_state::child_shared_bytes)};
 }
 
 child_shape default_child() {
-  return child_blocks(emission::nest_word(&emission::nest_state::child_blocks));
+  return child_blocks(detail::nest_word(&detail::nest_state::child_blocks));
 }
 
 }  // namespace gantry::ptx

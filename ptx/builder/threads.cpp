@@ -6,7 +6,7 @@
 #include "ptx/builder/body_writer.hpp"
 
 namespace gantry::ptx {
-namespace emission {
+namespace detail {
 namespace {
 
 value<unsigned> special_word(std::string name) {
@@ -45,70 +45,70 @@ term shuffle(std::string_view mode, term value, term lane, term mask) {
       {body.in_register(value), body.use(lane), literal(last_lane), body.use(mask)});
 }
 
-}  // namespace emission
+}  // namespace detail
 
 value<unsigned> thread_index(axis along) {
-  return emission::special_along("%tid", along);
+  return detail::special_along("%tid", along);
 }
 
 value<unsigned> block_index(axis along) {
-  return emission::special_along("%ctaid", along);
+  return detail::special_along("%ctaid", along);
 }
 
 value<unsigned> block_size(axis along) {
-  return emission::special_along("%ntid", along);
+  return detail::special_along("%ntid", along);
 }
 
 value<unsigned> grid_size(axis along) {
-  return emission::special_along("%nctaid", along);
+  return detail::special_along("%nctaid", along);
 }
 
 value<unsigned> lane_index() {
-  return emission::special_word("%laneid");
+  return detail::special_word("%laneid");
 }
 
 value<unsigned> dynamic_shared_bytes() {
-  return emission::special_word("%dynamic_smem_size");
+  return detail::special_word("%dynamic_smem_size");
 }
 
 value<unsigned> cluster_rank() {
-  return emission::special_word("%cluster_ctarank");
+  return detail::special_word("%cluster_ctarank");
 }
 
 value<unsigned> cluster_size() {
-  return emission::special_word("%cluster_nctarank");
+  return detail::special_word("%cluster_nctarank");
 }
 
 value<std::uint64_t> clock() {
-  return emission::access::make<value<std::uint64_t>>(emission::body_writer::current().add_giving(
-      emission::type::u64, "mov.u64", {emission::named("%clock64")}));
+  return detail::access::make<value<std::uint64_t>>(detail::body_writer::current().add_giving(
+      detail::type::u64, "mov.u64", {detail::named("%clock64")}));
 }
 
 value<bool> is_first_thread() {
-  const value<bool> in_first_block = emission::is_origin(block_index);
-  return in_first_block && emission::is_origin(thread_index);
+  const value<bool> in_first_block = detail::is_origin(block_index);
+  return in_first_block && detail::is_origin(thread_index);
 }
 
 // Not .aligned: threads may come to it from different branches.
 void barrier() {
-  emission::perform("barrier.sync", {emission::constant(0U)});
+  detail::perform("barrier.sync", {detail::constant(0U)});
 }
 
 void cluster_barrier() {
-  emission::perform("barrier.cluster.arrive");
-  emission::perform("barrier.cluster.wait");
+  detail::perform("barrier.cluster.arrive");
+  detail::perform("barrier.cluster.wait");
 }
 
 // The blocks' additions come to 2^31, so the top bit flips with the last one and the rest is zero.
 void grid_barrier(const pointer<unsigned>& word) {
   constexpr unsigned top_bit = 0x8000'0000;
   barrier();
-  if_(emission::is_origin(thread_index), [&] {
+  if_(detail::is_origin(thread_index), [&] {
     var<unsigned> others{grid_size(axis::x)};
     others *= grid_size(axis::y);
     others *= grid_size(axis::z);
     others -= 1U;
-    const value<bool> first = emission::is_origin(block_index);
+    const value<bool> first = detail::is_origin(block_index);
     fence();
     const value<unsigned> before = atomic_add(word, select(first, top_bit - others, 1U));
     while_([&] { return ((load_volatile(word) ^ before) & top_bit) == 0U; }, [] {});
@@ -118,22 +118,22 @@ void grid_barrier(const pointer<unsigned>& word) {
 }
 
 void warp_barrier(value<unsigned> lanes) {
-  emission::perform("bar.warp.sync", {term_of(lanes)});
+  detail::perform("bar.warp.sync", {term_of(lanes)});
 }
 
 value<bool> vote_any(value<bool> condition, value<unsigned> lanes) {
-  return emission::access::make<value<bool>>(
-      emission::ask_warp(emission::type::pred, "vote.sync.any.pred", condition, lanes));
+  return detail::access::make<value<bool>>(
+      detail::ask_warp(detail::type::pred, "vote.sync.any.pred", condition, lanes));
 }
 
 value<bool> vote_all(value<bool> condition, value<unsigned> lanes) {
-  return emission::access::make<value<bool>>(
-      emission::ask_warp(emission::type::pred, "vote.sync.all.pred", condition, lanes));
+  return detail::access::make<value<bool>>(
+      detail::ask_warp(detail::type::pred, "vote.sync.all.pred", condition, lanes));
 }
 
 value<unsigned> ballot(value<bool> condition, value<unsigned> lanes) {
-  return emission::access::make<value<unsigned>>(
-      emission::ask_warp(emission::type::u32, "vote.sync.ballot.b32", condition, lanes));
+  return detail::access::make<value<unsigned>>(
+      detail::ask_warp(detail::type::u32, "vote.sync.ballot.b32", condition, lanes));
 }
 
 }  // namespace gantry::ptx

@@ -9,7 +9,7 @@
 #include "ptx/printer.hpp"
 #include "ptx/validate/validate.hpp"
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 namespace {
 
 constexpr std::size_t longest_name = 1024;
@@ -183,4 +183,4 @@ std::string unit_writer::text() const {
   return print(whole);
 }
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

@@ -10,7 +10,7 @@
 
 #include "ptx/ir.hpp"
 
-namespace gantry::ptx::emission {
+namespace gantry::ptx::detail {
 
 /// Not a name that a user can give.
 inline constexpr std::string_view dynamic_shared_name = "$dynamic_shared";
@@ -73,4 +73,4 @@ variable parameter_for(const slot& passed, std::string name, bool of_kernel);
 /// The declarations of the device runtime's functions that a spawn calls.
 std::vector<function> device_runtime_declarations();
 
-}  // namespace gantry::ptx::emission
+}  // namespace gantry::ptx::detail

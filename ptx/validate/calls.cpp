@@ -76,8 +76,7 @@ std::string check_call(const instruction& source, const symbol_table& symbols) {
   if (callee == nullptr || !rest.empty()) return "a call is (results), function, (arguments)";
 
   const auto against = [&](const auto& declared) {
-    const std::string problem =
-        check_list(results, declared.results, "result", declared.name, symbols);
+    std::string problem = check_list(results, declared.results, "result", declared.name, symbols);
     if (!problem.empty()) return problem;
     return check_list(arguments, declared.parameters, "argument", declared.name, symbols);
   };

@@ -55,9 +55,12 @@ void findings::require(location where, std::string_view feature, const need& wan
 }
 
 std::vector<diagnostic> findings::sorted() && {
-  std::ranges::stable_sort(diagnostics_, {}, [](const diagnostic& entry) {
-    return std::pair{entry.line, entry.column};
-  });
+  // Few enough for insertion, which keeps those at one place in their order.
+  const auto place = [](const diagnostic& entry) { return std::pair{entry.line, entry.column}; };
+  for (auto next = diagnostics_.begin(); next != diagnostics_.end(); ++next) {
+    std::rotate(std::ranges::upper_bound(diagnostics_.begin(), next, place(*next), {}, place), next,
+                next + 1);
+  }
   if (!overflow_.message.empty()) diagnostics_.push_back(std::move(overflow_));
   return std::move(diagnostics_);
 }

@@ -23,8 +23,7 @@ namespace gantry::ptx {
 //   +                   after: the register may be wider than the type
 //   *4  *v  *           after: a vector of four; as long as .v4 or .x4 says; of any length
 //   |p  ?  @90/7.8      after: may be paired with a predicate; optional; has a need when given
-std::string_view instruction_table() noexcept {
-  return R"(
+constexpr std::string_view instruction_rows = R"(
 $signed = s16|s32|s64
 $unsigned = u16|u32|u64
 $int = $signed|$unsigned
@@ -518,6 +517,9 @@ vadd2|vsub2|vavrg2|vabsdiff2|vmin2|vmax2|vadd4|vsub4|vavrg4|vabsdiff4|vmin4|vmax
   $word $word $word [sat|add] : =u32 u32 u32 u32 : 30/3.0
 vset2|vset4 $word $word $magnitude [add] : =u32 u32 u32 u32 : 30/3.0
 )";
+
+std::string_view instruction_table() noexcept {
+  return instruction_rows;
 }
 
 }  // namespace gantry::ptx

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -17,6 +18,7 @@ namespace {
 
 constexpr int least_driver_version = 12040;
 constexpr const char* nvidia_library = "libcuda.so.1";
+constexpr const char* emulator_library = "libgantry-emulator.so";
 
 template <class Function>
 Function exported(void* library, const char* name, const std::string& path) {
@@ -90,16 +92,36 @@ const driver* load(const std::string& path) {
   return &found->second;
 }
 
+/// Where the dynamic linker would find it, or nothing. The CMake package adds its folder there.
+std::filesystem::path folder_on_library_path(const char* file) {
+  Dl_info caller{};
+  void* self = nullptr;
+  Dl_serinfo size{};
+  if (!dladdr1(reinterpret_cast<void*>(&folder_on_library_path), &caller, &self, RTLD_DL_LINKMAP) ||
+      dlinfo(self, RTLD_DI_SERINFOSIZE, &size) != 0) {
+    return {};
+  }
+  std::vector<Dl_serinfo> search(size.dls_size / sizeof size + 1, size);
+  if (dlinfo(self, RTLD_DI_SERINFO, search.data()) != 0) return {};
+  for (const Dl_serpath& each : std::span{&search.front().dls_serpath[0], size.dls_cnt}) {
+    const std::filesystem::path folder = each.dls_name;
+    if (std::error_code ignored; exists(folder / file, ignored)) return folder;
+  }
+  return {};
+}
+
 std::string find_emulator() {
   namespace fs = std::filesystem;
   std::error_code ignored;
   const fs::path root = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
   const std::vector<fs::path> folders{root / "emulator", root / GANTRY_EMULATOR_INSTALL_DIR,
+                                      folder_on_library_path(emulator_library),
                                       fs::path{GANTRY_INSTALL_PREFIX} / GANTRY_EMULATOR_INSTALL_DIR,
                                       GANTRY_EMULATOR_BUILD_DIR};
   std::string searched;
   for (const fs::path& folder : folders) {
-    const fs::path file = folder / "libgantry-emulator.so";
+    if (folder.empty()) continue;
+    const fs::path file = folder / emulator_library;
     if (folder.is_absolute() && fs::exists(file, ignored)) return file;
     searched += " " + in_quotes(folder.string());
   }

@@ -16,7 +16,7 @@ namespace gantry::ptx {
 
 enum class space : std::uint8_t { global, shared, local };
 
-namespace emission {
+namespace detail {
 
 // clang-format off
 enum class type : std::uint8_t {
@@ -111,5 +111,5 @@ void leave_loop_unless(term condition);
 term call(symbol callee, std::span<const term> arguments);
 void give_back(const slot* what, term result);
 
-}  // namespace emission
+}  // namespace detail
 }  // namespace gantry::ptx

@@ -19,7 +19,7 @@
 
 namespace gantry::ptx {
 
-namespace emission {
+namespace detail {
 class unit_writer;
 
 /// Exactly N names. An array would fill in those that are missing.
@@ -31,7 +31,7 @@ struct names {
 
   std::array<std::string_view, N> all;
 };
-}  // namespace emission
+}  // namespace detail
 
 /// What a kernel requires of its launches.
 struct kernel_options {
@@ -58,7 +58,7 @@ class builder {
   /// `parameters` are the names that launches by name use.
   template <class Signature, class Body>
   entry<Signature> kernel(std::string_view name,
-                          const emission::names<entry<Signature>::arguments>& parameters,
+                          const detail::names<entry<Signature>::arguments>& parameters,
                           const Body& body, const kernel_options& options = {}) {
     return defined(declare_kernel<Signature>(name, parameters, options), body);
   }
@@ -72,7 +72,7 @@ class builder {
 
   template <class Signature>
   [[nodiscard]] entry<Signature> declare_kernel(
-      std::string_view name, const emission::names<entry<Signature>::arguments>& parameters,
+      std::string_view name, const detail::names<entry<Signature>::arguments>& parameters,
       const kernel_options& options = {}) {
     return {add_kernel(name, entry<Signature>::slots, parameters.all, options), name};
   }
@@ -84,18 +84,18 @@ class builder {
   }
 
   template <class... Params, class Body>
-  void define(const emission::launchable<Params...>& declared, const Body& body) {
-    write_body(declared.id, [&](std::span<const emission::term> terms) {
-      emission::require_no_result<const Body&, emission::held<Params>...>();
+  void define(const detail::launchable<Params...>& declared, const Body& body) {
+    write_body(declared.id, [&](std::span<const detail::term> terms) {
+      detail::require_no_result<const Body&, detail::held<Params>...>();
       invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
     });
   }
 
   template <class Result, class... Params, class Body>
   void define(const device_function<Result(Params...)>& declared, const Body& body) {
-    write_body(declared.id_, [&](std::span<const emission::term> terms) {
+    write_body(declared.id_, [&](std::span<const detail::term> terms) {
       if constexpr (std::is_void_v<Result>) {
-        emission::require_no_result<const Body&, emission::held<Params>...>();
+        detail::require_no_result<const Body&, detail::held<Params>...>();
         invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
       } else {
         return_<Result>(invoke<Params...>(body, terms, std::index_sequence_for<Params...>{}));
@@ -109,9 +109,9 @@ class builder {
 
  private:
   template <class... Params, std::size_t... Index>
-  static auto invoke(const auto& body, [[maybe_unused]] std::span<const emission::term> terms,
+  static auto invoke(const auto& body, [[maybe_unused]] std::span<const detail::term> terms,
                      std::index_sequence<Index...>) {
-    return body(emission::access::make<emission::held<Params>>(terms[Index])...);
+    return body(detail::access::make<detail::held<Params>>(terms[Index])...);
   }
 
   template <class Declared>
@@ -126,18 +126,18 @@ class builder {
     return declared;
   }
 
-  emission::symbol add_kernel(std::string_view name, std::span<const emission::slot> slots,
-                              std::span<const std::string_view> parameters,
-                              const kernel_options& options);
-  emission::symbol add_function(std::string_view name, std::span<const emission::slot> slots,
-                                const emission::slot* result);
-  void write_body(emission::symbol declared,
-                  const std::function<void(std::span<const emission::term>)>& body);
+  detail::symbol add_kernel(std::string_view name, std::span<const detail::slot> slots,
+                            std::span<const std::string_view> parameters,
+                            const kernel_options& options);
+  detail::symbol add_function(std::string_view name, std::span<const detail::slot> slots,
+                              const detail::slot* result);
+  void write_body(detail::symbol declared,
+                  const std::function<void(std::span<const detail::term>)>& body);
   [[nodiscard]] std::size_t declarations() const;
   void withdraw(std::size_t index);
-  [[nodiscard]] emission::unit_writer& writer() const;
+  [[nodiscard]] detail::unit_writer& writer() const;
 
-  std::unique_ptr<emission::unit_writer> writer_;
+  std::unique_ptr<detail::unit_writer> writer_;
 };
 
 }  // namespace gantry::ptx

@@ -39,7 +39,7 @@ TEST_F(Foreign, AWriteThatNoJobWaitsForIsARace) {
   const buffer<unsigned> cell = device.allocate<unsigned>(1);
   ::testing::internal::CaptureStderr();
   ASSERT_EQ(set(stream, cell.data(), 1), CUDA_SUCCESS);
-  status_of(work.fill(cell, 2));
+  std::ignore = status_of(work.fill(cell, 2));
   EXPECT_EQ(DRIVER_CALL(device, cuStreamSynchronize)(stream), CUDA_ERROR_LAUNCH_FAILED);
   EXPECT_NE(::testing::internal::GetCapturedStderr().find("a race at"), std::string::npos);
 }

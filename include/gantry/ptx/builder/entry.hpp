@@ -8,7 +8,7 @@
 
 namespace gantry::ptx {
 
-namespace emission {
+namespace detail {
 
 /// A kernel, by the arguments that it is given.
 template <class... Params>
@@ -26,15 +26,15 @@ inline constexpr bool is_builder_pointer = false;
 template <class T, space In>
 inline constexpr bool is_builder_pointer<pointer<T, In>> = true;
 
-}  // namespace emission
+}  // namespace detail
 
 template <class Signature>
 class entry;
 
 /// A kernel of a builder. `Signature` is that of the gantry::kernel which loads it.
 template <class... Params>
-class entry<void(Params...)> : public emission::without_nest<Params...>::type {
-  static_assert(!(emission::is_builder_pointer<Params> || ...),
+class entry<void(Params...)> : public detail::without_nest<Params...>::type {
+  static_assert(!(detail::is_builder_pointer<Params> || ...),
                 "a kernel's signature has C++ pointers, which lead to global memory");
 
  public:
@@ -42,11 +42,11 @@ class entry<void(Params...)> : public emission::without_nest<Params...>::type {
 
  private:
   friend class builder;
-  entry(emission::symbol of, std::string_view name)
-      : emission::without_nest<Params...>::type{of}, name_{name} {}
+  entry(detail::symbol of, std::string_view name)
+      : detail::without_nest<Params...>::type{of}, name_{name} {}
 
-  static constexpr std::array<emission::slot, sizeof...(Params)> slots{
-      emission::holding<Params>::passed...};
+  static constexpr std::array<detail::slot, sizeof...(Params)> slots{
+      detail::holding<Params>::passed...};
   static constexpr std::size_t arguments =
       sizeof...(Params) - gantry::detail::signature<Params...>::hidden;
 
@@ -63,29 +63,29 @@ class device_function<Result(Params...)> {
   static_assert(!(std::same_as<Params, nest> || ...), "only a kernel can spawn");
 
  public:
-  auto operator()(const emission::held<Params>&... args) const {
-    const std::array<emission::term, sizeof...(Params)> terms{emission::term_of(args)...};
-    [[maybe_unused]] const emission::term result = emission::call(id_, terms);
+  auto operator()(const detail::held<Params>&... args) const {
+    const std::array<detail::term, sizeof...(Params)> terms{detail::term_of(args)...};
+    [[maybe_unused]] const detail::term result = detail::call(id_, terms);
     if constexpr (!std::is_void_v<Result>) {
-      return emission::access::make<emission::held<Result>>(result);
+      return detail::access::make<detail::held<Result>>(result);
     }
   }
 
  private:
   friend class builder;
-  explicit device_function(emission::symbol of) noexcept : id_{of} {}
+  explicit device_function(detail::symbol of) noexcept : id_{of} {}
 
-  static constexpr std::array<emission::slot, sizeof...(Params)> slots{
-      emission::holding<Params>::passed...};
-  static constexpr const emission::slot* result_slot() noexcept {
+  static constexpr std::array<detail::slot, sizeof...(Params)> slots{
+      detail::holding<Params>::passed...};
+  static constexpr const detail::slot* result_slot() noexcept {
     if constexpr (std::is_void_v<Result>) {
       return nullptr;
     } else {
-      return &emission::holding<Result>::passed;
+      return &detail::holding<Result>::passed;
     }
   }
 
-  emission::symbol id_;
+  detail::symbol id_;
 };
 
 }  // namespace gantry::ptx

@@ -9,47 +9,47 @@
 // `if` or `for` runs while the code is written instead, and so specialises or unrolls it.
 namespace gantry::ptx {
 
-inline void if_(value<bool> condition, const emission::block& then,
-                const emission::block& otherwise = {}) {
-  emission::branch(term_of(condition), then, otherwise);
+inline void if_(value<bool> condition, const detail::block& then,
+                const detail::block& otherwise = {}) {
+  detail::branch(term_of(condition), then, otherwise);
 }
 
 template <std::invocable Condition>
-void while_(const Condition& holds, const emission::block& body) {
+void while_(const Condition& holds, const detail::block& body) {
   const auto turn = [&] {
     const value<bool> going = holds();
-    emission::leave_loop_unless(term_of(going));
+    detail::leave_loop_unless(term_of(going));
     body();
   };
-  emission::loop(turn, {});
+  detail::loop(turn, {});
 }
 
-namespace emission {
+namespace detail {
 void require_positive_step(term step);
 }
 
 /// Calls `body(i)` from `begin` up to but not including `end`. Both are read once, and so is the
 /// step, which must be positive. The index
 /// never wraps, however near `end` is to the largest T.
-template <class A, emission::integer T = emission::element_t<A>, std::invocable<value<T>> Body>
-void for_(emission::like<T> begin, A&& end, emission::like<T> step, const Body& body) {
-  emission::require_no_result<Body, value<T>>();
+template <class A, detail::integer T = detail::element_t<A>, std::invocable<value<T>> Body>
+void for_(detail::like<T> begin, A&& end, detail::like<T> step, const Body& body) {
+  detail::require_no_result<Body, value<T>>();
   using distance = std::make_unsigned_t<T>;
-  emission::require_positive_step(term_of(step));
+  detail::require_positive_step(term_of(step));
   const value<T> limit = std::forward<A>(end);
   if_(begin < limit, [&] {
     var<T> index{begin};
     const auto next = [&] {
       const value<bool> more = bit_cast<distance>(limit - index) > bit_cast<distance>(step);
-      emission::leave_loop_unless(term_of(more));
+      detail::leave_loop_unless(term_of(more));
       index += step;
     };
-    emission::loop([&] { body(emission::read(index)); }, next);
+    detail::loop([&] { body(detail::read(index)); }, next);
   });
 }
 
-template <class A, emission::integer T = emission::element_t<A>, std::invocable<value<T>> Body>
-void for_(emission::like<T> begin, A&& end, const Body& body) {
+template <class A, detail::integer T = detail::element_t<A>, std::invocable<value<T>> Body>
+void for_(detail::like<T> begin, A&& end, const Body& body) {
   for_(begin, std::forward<A>(end), T{1}, body);
 }
 
@@ -59,18 +59,18 @@ void continue_();
 
 /// Ends the kernel for this thread, or returns from a function that has no result.
 inline void return_() {
-  emission::give_back(nullptr, {});
+  detail::give_back(nullptr, {});
 }
 
 /// Returns early from a function. Throws invalid_argument unless T is its result's type.
 template <class T>
-void return_(const emission::held<T>& result) {
-  emission::give_back(&emission::holding<T>::passed, emission::term_of(result));
+void return_(const detail::held<T>& result) {
+  detail::give_back(&detail::holding<T>::passed, detail::term_of(result));
 }
 
 /// Faults the device.
 inline void trap() {
-  emission::perform("trap");
+  detail::perform("trap");
 }
 
 /// Any text, as a comment in the PTX.

@@ -9,7 +9,7 @@
 
 namespace gantry::ptx {
 
-namespace emission {
+namespace detail {
 
 template <class T, std::size_t N>
 std::array<value<T>, N> values_of(const std::array<term, N>& terms) {
@@ -34,77 +34,77 @@ value<T> change_atomically(std::string_view how, const pointer<T, In>& at, const
   return access::make<value<T>>(atomic(how, access::state(at), {term_of(with)...}));
 }
 
-}  // namespace emission
+}  // namespace detail
 
 /// An array that a block's threads share, uninitialised and aligned to 16 bytes.
 template <class T>
 pointer<T, space::shared> shared(std::size_t count) {
-  return emission::access::make<pointer<T, space::shared>>(
-      emission::allocate(space::shared, count, sizeof(T), 16));
+  return detail::access::make<pointer<T, space::shared>>(
+      detail::allocate(space::shared, count, sizeof(T), 16));
 }
 
 /// The launch's `shared_bytes`, aligned to 16.
 template <class T>
 pointer<T, space::shared> dynamic_shared() {
-  return emission::access::make<pointer<T, space::shared>>(emission::dynamic_shared());
+  return detail::access::make<pointer<T, space::shared>>(detail::dynamic_shared());
 }
 
 /// A thread's own array, uninitialised and aligned to 16 bytes.
 template <class T>
 pointer<T, space::local> local(std::size_t count) {
-  return emission::access::make<pointer<T, space::local>>(
-      emission::allocate(space::local, count, sizeof(T), 16));
+  return detail::access::make<pointer<T, space::local>>(
+      detail::allocate(space::local, count, sizeof(T), 16));
 }
 
 /// Two or four elements in one access, from an address aligned to their whole size.
 template <std::size_t N, class T, space In, class U = std::remove_const_t<T>>
-  requires emission::vector_of<U, N>
+  requires detail::vector_of<U, N>
 std::array<value<U>, N> load(const pointer<T, In>& from) {
-  std::array<emission::term, N> terms{};
-  emission::load(emission::access::state(from), emission::type_of<U>(), terms);
-  return emission::values_of<U>(terms);
+  std::array<detail::term, N> terms{};
+  detail::load(detail::access::state(from), detail::type_of<U>(), terms);
+  return detail::values_of<U>(terms);
 }
 
 template <class T, space In, std::size_t N>
-  requires emission::vector_of<T, N>
+  requires detail::vector_of<T, N>
 void store(const pointer<T, In>& to, const std::array<value<T>, N>& values) {
-  emission::store(emission::access::state(to), emission::terms_of(values));
+  detail::store(detail::access::state(to), detail::terms_of(values));
 }
 
 /// For what another thread or the host may change or read meanwhile.
-template <class T, space In, emission::number U = std::remove_const_t<T>>
+template <class T, space In, detail::number U = std::remove_const_t<T>>
   requires(In != space::local)
 value<U> load_volatile(const pointer<T, In>& from) {
-  std::array<emission::term, 1> one{};
-  emission::load(emission::access::state(from), emission::type_of<U>(), one, true);
-  return emission::values_of<U>(one)[0];
+  std::array<detail::term, 1> one{};
+  detail::load(detail::access::state(from), detail::type_of<U>(), one, true);
+  return detail::values_of<U>(one)[0];
 }
 
-template <emission::number T, space In>
+template <detail::number T, space In>
   requires(In != space::local && !std::is_const_v<T>)
-void store_volatile(const pointer<T, In>& to, emission::like<T> next) {
-  emission::store(emission::access::state(to), std::array{term_of(next)}, true);
+void store_volatile(const pointer<T, In>& to, detail::like<T> next) {
+  detail::store(detail::access::state(to), std::array{term_of(next)}, true);
 }
 
 /// Orders this thread's accesses for every thread of the device.
 inline void fence() {
-  emission::perform("fence.sc.gpu");
+  detail::perform("fence.sc.gpu");
 }
 
 // Atomics are relaxed, across the device, and give the old value.
 
 template <class T, space In>
-  requires(emission::atomic_integer<T, In> || (emission::real<T> && In != space::local)) &&
+  requires(detail::atomic_integer<T, In> || (detail::real<T> && In != space::local)) &&
           (!std::is_const_v<T>)
-value<T> atomic_add(const pointer<T, In>& at, emission::like<T> operand) {
-  return emission::change_atomically("add", at, operand);
+value<T> atomic_add(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("add", at, operand);
 }
 
-#define GANTRY_ATOMIC(name, operation)                                 \
-  template <class T, space In>                                         \
-    requires(emission::atomic_integer<T, In> && !std::is_const_v<T>)   \
-  value<T> name(const pointer<T, In>& at, emission::like<T> operand) { \
-    return emission::change_atomically(operation, at, operand);        \
+#define GANTRY_ATOMIC(name, operation)                               \
+  template <class T, space In>                                       \
+    requires(detail::atomic_integer<T, In> && !std::is_const_v<T>)   \
+  value<T> name(const pointer<T, In>& at, detail::like<T> operand) { \
+    return detail::change_atomically(operation, at, operand);        \
   }
 GANTRY_ATOMIC(atomic_min, "min")
 GANTRY_ATOMIC(atomic_max, "max")
@@ -115,10 +115,10 @@ GANTRY_ATOMIC(atomic_exchange, "exch")
 #undef GANTRY_ATOMIC
 
 template <class T, space In>
-  requires(emission::atomic_integer<T, In> && !std::is_const_v<T>)
-value<T> atomic_compare_exchange(const pointer<T, In>& at, emission::like<T> expected,
-                                 emission::like<T> desired) {
-  return emission::change_atomically("cas", at, expected, desired);
+  requires(detail::atomic_integer<T, In> && !std::is_const_v<T>)
+value<T> atomic_compare_exchange(const pointer<T, In>& at, detail::like<T> expected,
+                                 detail::like<T> desired) {
+  return detail::change_atomically("cas", at, expected, desired);
 }
 
 /// cp.async, on sm_80 and later: starts to copy N elements, of 4, 8 or 16 bytes in all and aligned
@@ -127,17 +127,17 @@ template <std::size_t N = 1, class T>
   requires(N * sizeof(T) == 4 || N * sizeof(T) == 8 || N * sizeof(T) == 16) && (!std::is_const_v<T>)
 void copy_async(const pointer<T, space::shared>& to,
                 const std::type_identity_t<pointer<const T>>& from) {
-  emission::copy_async(emission::access::state(to), emission::access::state(from), N * sizeof(T));
+  detail::copy_async(detail::access::state(to), detail::access::state(from), N * sizeof(T));
 }
 
 /// Makes one group of this thread's copies since the last commit.
 inline void commit_copies() {
-  emission::perform("cp.async.commit_group");
+  detail::perform("cp.async.commit_group");
 }
 
 /// Waits until all but the `newest` committed groups have arrived.
 inline void wait_for_copies(unsigned newest = 0) {
-  emission::perform("cp.async.wait_group", {emission::constant(newest)});
+  detail::perform("cp.async.wait_group", {detail::constant(newest)});
 }
 
 }  // namespace gantry::ptx

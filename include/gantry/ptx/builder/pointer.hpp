@@ -16,7 +16,7 @@ class reference;
 template <class T>
 class structure;
 
-namespace emission {
+namespace detail {
 
 template <class T>
 inline char identity_of = 0;
@@ -84,42 +84,42 @@ using reference_base =
                        std::conditional_t<std::is_const_v<T>, operators<std::remove_const_t<T>>,
                                           updates<reference<T, In>&&, T>>>;
 
-}  // namespace emission
+}  // namespace detail
 
 /// An element in memory, to be read or written within the same expression. To keep what it holds,
 /// write `ptx::value x = p[i]`: with `auto`, x could be read after the memory has changed.
 template <class T, space In>
-class reference : public emission::reference_base<T, In> {
-  using held = emission::held<T>;
-  static constexpr const emission::slot& passed = emission::holding<std::remove_const_t<T>>::passed;
+class reference : public detail::reference_base<T, In> {
+  using held = detail::held<T>;
+  static constexpr const detail::slot& passed = detail::holding<std::remove_const_t<T>>::passed;
 
  public:
   reference(const reference&) = delete;
   ~reference() = default;
 
-  operator held() && { return emission::access::make<held>(emission::load(state_, passed)); }
+  operator held() && { return detail::access::make<held>(detail::load(state_, passed)); }
 
   // NOLINTBEGIN(misc-unconventional-assign-operator): a store gives nothing
   void operator=(const held& next) &&
       requires(!std::is_const_v<T>) {
-        emission::store(state_, passed, emission::term_of(next));
+        detail::store(state_, passed, detail::term_of(next));
       } void operator=(reference&& other) &&  // NOLINT(performance-noexcept-move-constructor)
       requires(!std::is_const_v<T>) {
         const held next = std::move(other);
-        emission::store(state_, passed, emission::term_of(next));
+        detail::store(state_, passed, detail::term_of(next));
       }
       // NOLINTEND(misc-unconventional-assign-operator)
 
       /// Replaces it with `change(old)`. This and the likes of += are not atomic.
       void update(const auto& change) &&
       requires(!std::is_const_v<T>) {
-        const auto old = emission::access::make<held>(emission::load(state_, passed));
+        const auto old = detail::access::make<held>(detail::load(state_, passed));
         const held next = change(old);
-        emission::store(state_, passed, emission::term_of(next));
+        detail::store(state_, passed, detail::term_of(next));
       }
 
       /// An element of the array that it points to: `rows[i][j]`.
-      template <class A, emission::any_integer = emission::element_t<A>>
+      template <class A, detail::any_integer = detail::element_t<A>>
         requires std::is_pointer_v<T>
       auto operator[](A&& index) && {
     const held target = std::move(*this);
@@ -129,14 +129,14 @@ class reference : public emission::reference_base<T, In> {
   /// A member of a struct: `points[i][&point::x]`.
   template <class Member, std::same_as<std::remove_const_t<T>> Struct>
   auto operator[](Member Struct::* member) && {
-    return emission::member_at<T, In>(state_, member);
+    return detail::member_at<T, In>(state_, member);
   }
 
  private:
-  friend emission::access;
-  reference(emission::access, emission::address at) noexcept : state_{at} {}
+  friend detail::access;
+  reference(detail::access, detail::address at) noexcept : state_{at} {}
 
-  emission::address state_;
+  detail::address state_;
 };
 
 /// An address in one space. Like a value, it never changes. An index is any integer.
@@ -149,85 +149,84 @@ class pointer {
 
   template <class U>
     requires std::same_as<const U, T> && (!std::same_as<U, T>)
-  pointer(const pointer<U, In>& other) noexcept : state_{emission::access::state(other)} {}
+  pointer(const pointer<U, In>& other) noexcept : state_{detail::access::state(other)} {}
 
-  template <class A, emission::any_integer = emission::element_t<A>>
+  template <class A, detail::any_integer = detail::element_t<A>>
   pointer operator+(A&& index) const {
-    const emission::term step = term_of(emission::read(std::forward<A>(index)));
-    return {emission::access{}, emission::advance(state_, step, sizeof(T))};
+    const detail::term step = term_of(detail::read(std::forward<A>(index)));
+    return {detail::access{}, detail::advance(state_, step, sizeof(T))};
   }
-  template <class A, emission::any_integer = emission::element_t<A>>
+  template <class A, detail::any_integer = detail::element_t<A>>
   pointer operator-(A&& index) const {
-    const emission::term step = term_of(emission::read(std::forward<A>(index)));
-    return {emission::access{}, emission::advance(state_, step, sizeof(T), true)};
+    const detail::term step = term_of(detail::read(std::forward<A>(index)));
+    return {detail::access{}, detail::advance(state_, step, sizeof(T), true)};
   }
 
-  template <class A, emission::any_integer = emission::element_t<A>>
+  template <class A, detail::any_integer = detail::element_t<A>>
   reference<T, In> operator[](A&& index) const {
     return *(*this + std::forward<A>(index));
   }
-  reference<T, In> operator*() const { return emission::access::make<reference<T, In>>(state_); }
+  reference<T, In> operator*() const { return detail::access::make<reference<T, In>>(state_); }
 
   [[nodiscard]] value<bool> is_null() const
     requires(In == space::global)
   {
-    return emission::access::make<value<std::uint64_t>>(emission::flatten(state_)) ==
-           std::uint64_t{0};
+    return detail::access::make<value<std::uint64_t>>(detail::flatten(state_)) == std::uint64_t{0};
   }
 
   /// The same address as one of another type, which it must be aligned for.
   template <class U>
     requires(std::is_const_v<U> || !std::is_const_v<T>)
   [[nodiscard]] pointer<U, In> as() const noexcept {
-    return emission::access::make<pointer<U, In>>(state_);
+    return detail::access::make<pointer<U, In>>(state_);
   }
 
  private:
-  friend emission::access;
-  pointer(emission::access, emission::address at) noexcept : state_{at} {}
-  pointer(emission::access, emission::term at) noexcept : state_{In, at} {}
+  friend detail::access;
+  pointer(detail::access, detail::address at) noexcept : state_{at} {}
+  pointer(detail::access, detail::term at) noexcept : state_{In, at} {}
 
-  emission::address state_;
+  detail::address state_;
 };
 
 template <class T, space In>
 pointer<T, In> select(value<bool> condition, const pointer<T, In>& if_true,
                       const std::type_identity_t<pointer<T, In>>& if_false) {
-  const emission::term first = emission::term_of(if_true);
-  return emission::access::make<pointer<T, In>>(
-      emission::select(emission::term_of(condition), first, emission::term_of(if_false)));
+  const detail::term first = detail::term_of(if_true);
+  return detail::access::make<pointer<T, In>>(
+      detail::select(detail::term_of(condition), first, detail::term_of(if_false)));
 }
 
 /// A thread's own copy of a plain struct: `box[&bounds::left] = 0`. Copying it makes another.
 template <class T>
 class structure {
-  static constexpr const emission::slot& passed = emission::holding<T>::passed;
+  static constexpr const detail::slot& passed = detail::holding<T>::passed;
 
  public:
   /// Its members are undefined until they are set.
-  structure() : state_{emission::allocate(space::local, 1, sizeof(T), alignof(T))} {}
+  structure() : state_{detail::allocate(space::local, 1, sizeof(T), alignof(T))} {}
   structure(const structure& other) : structure{} { *this = other; }
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it only writes a copy
   structure& operator=(const structure& other) {
-    emission::store(state_, passed, emission::term_of(other));
+    detail::store(state_, passed, detail::term_of(other));
     return *this;
   }
   ~structure() = default;
 
   template <class Member>
   auto operator[](Member T::* member) {
-    return emission::member_at<T, space::local>(state_, member);
+    return detail::member_at<T, space::local>(state_, member);
   }
   template <class Member>
   auto operator[](Member T::* member) const {
-    return emission::member_at<const T, space::local>(state_, member);
+    return detail::member_at<const T, space::local>(state_, member);
   }
 
  private:
-  friend emission::access;
-  structure(emission::access, emission::term at) noexcept : state_{space::local, at} {}
+  friend detail::access;
+  structure(detail::access, detail::term at) noexcept : state_{space::local, at} {}
 
-  emission::address state_;
+  detail::address state_;
 };
 
 }  // namespace gantry::ptx

@@ -29,7 +29,7 @@ child_shape default_child();
 /// The same with another number of blocks.
 child_shape child_blocks(value<unsigned> blocks);
 
-namespace emission {
+namespace detail {
 
 enum class spawning : std::uint8_t { must, may, join, reserved_join };
 
@@ -43,34 +43,34 @@ value<bool> launch_held(spawning how, symbol child, const child_shape& geometry,
   return launch(how, child, geometry, terms);
 }
 
-}  // namespace emission
+}  // namespace detail
 
 /// The same with enough blocks for so many threads. A negative count is a shape past the limits.
-template <class A, emission::integer = emission::element_t<A>>
+template <class A, detail::integer = detail::element_t<A>>
 child_shape cover(A&& threads) {
-  return emission::cover(convert<std::uint64_t>(std::forward<A>(threads)));
+  return detail::cover(convert<std::uint64_t>(std::forward<A>(threads)));
 }
 
 /// Launches `child`. Past a limit it does not, and the nested launch fails with nested_limit.
 template <class... Params>
-void spawn(const emission::launchable<Params...>& child, const child_shape& geometry,
-           const emission::held<Params>&... args) {
-  emission::launch_held(emission::spawning::must, child.id, geometry, args...);
+void spawn(const detail::launchable<Params...>& child, const child_shape& geometry,
+           const detail::held<Params>&... args) {
+  detail::launch_held(detail::spawning::must, child.id, geometry, args...);
 }
 
 /// The same, but past max_depth or max_pending it only gives false.
 template <class... Params>
-[[nodiscard]] value<bool> try_spawn(const emission::launchable<Params...>& child,
+[[nodiscard]] value<bool> try_spawn(const detail::launchable<Params...>& child,
                                     const child_shape& geometry,
-                                    const emission::held<Params>&... args) {
-  return emission::launch_held(emission::spawning::may, child.id, geometry, args...);
+                                    const detail::held<Params>&... args) {
+  return detail::launch_held(detail::spawning::may, child.id, geometry, args...);
 }
 
 /// As spawn, but `child` starts only once this grid, and all that it spawned before, has ended.
 template <class... Params>
-void join(const emission::launchable<Params...>& child, const child_shape& geometry,
-          const emission::held<Params>&... args) {
-  emission::launch_held(emission::spawning::join, child.id, geometry, args...);
+void join(const detail::launchable<Params...>& child, const child_shape& geometry,
+          const detail::held<Params>&... args) {
+  detail::launch_held(detail::spawning::join, child.id, geometry, args...);
 }
 
 /// Sets a slot aside for one join_reserved of this grid, which no spawn can then take. Gives false
@@ -78,9 +78,9 @@ void join(const emission::launchable<Params...>& child, const child_shape& geome
 [[nodiscard]] value<bool> reserve_join();
 
 template <class... Params>
-void join_reserved(const emission::launchable<Params...>& child, const child_shape& geometry,
-                   const emission::held<Params>&... args) {
-  emission::launch_held(emission::spawning::reserved_join, child.id, geometry, args...);
+void join_reserved(const detail::launchable<Params...>& child, const child_shape& geometry,
+                   const detail::held<Params>&... args) {
+  detail::launch_held(detail::spawning::reserved_join, child.id, geometry, args...);
 }
 
 }  // namespace gantry::ptx

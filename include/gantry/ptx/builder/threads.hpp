@@ -20,14 +20,14 @@ value<unsigned> cluster_size();
 value<std::uint64_t> clock();
 
 /// The thread's place in the whole grid. A grid can have more threads than 32 bits count.
-template <emission::integer T = unsigned>
+template <detail::integer T = unsigned>
 value<T> global_index(axis along = axis::x) {
   const value<T> block = convert<T>(block_index(along));
   const value<T> size = convert<T>(block_size(along));
   return fma(block, size, convert<T>(thread_index(along)));
 }
 
-template <emission::integer T = unsigned>
+template <detail::integer T = unsigned>
 value<T> global_size(axis along = axis::x) {
   const value<T> blocks = convert<T>(grid_size(along));
   return blocks * convert<T>(block_size(along));
@@ -54,12 +54,12 @@ value<unsigned> ballot(value<bool> condition, value<unsigned> lanes = whole_warp
 
 // Another lane's value: of `lane` itself, so many lanes below or above, or of this one xor `lane`.
 // Past the end of the warp a thread gets its own.
-#define GANTRY_SHUFFLE(name, mode)                                                            \
-  template <class A, emission::number T = emission::element_t<A>>                             \
-    requires(sizeof(T) >= 4)                                                                  \
-  value<T> name(A&& own, value<unsigned> lane, value<unsigned> lanes = whole_warp) {          \
-    return emission::access::make<value<T>>(emission::shuffle(                                \
-        mode, term_of(emission::read(std::forward<A>(own))), term_of(lane), term_of(lanes))); \
+#define GANTRY_SHUFFLE(name, mode)                                                          \
+  template <class A, detail::number T = detail::element_t<A>>                               \
+    requires(sizeof(T) >= 4)                                                                \
+  value<T> name(A&& own, value<unsigned> lane, value<unsigned> lanes = whole_warp) {        \
+    return detail::access::make<value<T>>(detail::shuffle(                                  \
+        mode, term_of(detail::read(std::forward<A>(own))), term_of(lane), term_of(lanes))); \
   }
 GANTRY_SHUFFLE(shuffle, "idx")
 GANTRY_SHUFFLE(shuffle_up, "up")

@@ -27,7 +27,7 @@ struct bfloat16x2 {
 template <class T>
 class value;
 
-namespace emission {
+namespace detail {
 
 template <class T, class... Kinds>
 concept one_of = (std::same_as<T, Kinds> || ...);
@@ -187,25 +187,25 @@ value<element_t<A>> read(A&& operand) {
   return std::forward<A>(operand);
 }
 
-}  // namespace emission
+}  // namespace detail
 
 /// A T that each thread holds, and that never changes. It is valid until the branch, loop or body
 /// that made it ends. T is bool, an integer, float, double or a small float.
 template <class T>
-class value : public emission::operators<T> {
-  static_assert(emission::scalar<T>, "a value holds bool, an integer or a floating-point type");
+class value : public detail::operators<T> {
+  static_assert(detail::scalar<T>, "a value holds bool, an integer or a floating-point type");
 
  public:
   /// A constant of the very type.
   template <std::same_as<T> U>
-  constexpr value(U constant) noexcept : state_{emission::constant(constant)} {}
+  constexpr value(U constant) noexcept : state_{detail::constant(constant)} {}
 
   /// An integer literal of another type, if T can hold it.
-  template <emission::any_integer U>
-    requires(emission::any_integer<T> && !std::same_as<U, T>)
-  consteval value(U literal) : state_{emission::constant(static_cast<T>(literal))} {
+  template <detail::any_integer U>
+    requires(detail::any_integer<T> && !std::same_as<U, T>)
+  consteval value(U literal) : state_{detail::constant(static_cast<T>(literal))} {
     if (std::cmp_not_equal(+literal, +static_cast<T>(literal))) {
-      emission::this_literal_does_not_fit_its_type();
+      detail::this_literal_does_not_fit_its_type();
     }
   }
 
@@ -215,33 +215,33 @@ class value : public emission::operators<T> {
   ~value() = default;
 
  private:
-  friend emission::access;
-  value(emission::access, emission::term state) noexcept : state_{state} {}
+  friend detail::access;
+  value(detail::access, detail::term state) noexcept : state_{state} {}
 
-  emission::term state_;
+  detail::term state_;
 };
 
-template <emission::scalar T>
+template <detail::scalar T>
 value(T) -> value<T>;
 template <class A>
-  requires(!emission::scalar<std::remove_cvref_t<A>>)
-value(A&&) -> value<emission::element_t<A>>;
+  requires(!detail::scalar<std::remove_cvref_t<A>>)
+value(A&&) -> value<detail::element_t<A>>;
 
 /// A register that can change. Reading it gives what it holds then, and copying it makes another.
 template <class T>
-class var : public emission::updates<var<T>&, T> {
+class var : public detail::updates<var<T>&, T> {
  public:
   /// Zero.
   var() : var{T{}} {}
   template <std::same_as<T> U>
   var(U initial) : var{value<T>{initial}} {}
-  explicit var(value<T> initial) : state_{emission::copy(emission::term_of(initial))} {}
-  var(const var& other) : state_{emission::copy(other.state_)} {}
+  explicit var(value<T> initial) : state_{detail::copy(detail::term_of(initial))} {}
+  var(const var& other) : state_{detail::copy(other.state_)} {}
   ~var() = default;
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): it only writes a move
   var& operator=(const var& other) {
-    emission::assign(state_, other.state_);
+    detail::assign(state_, other.state_);
     return *this;
   }
   template <std::same_as<T> U>
@@ -250,10 +250,10 @@ class var : public emission::updates<var<T>&, T> {
     return *this;
   }
   var& operator=(value<T> next) {
-    emission::assign(state_, emission::term_of(next));
+    detail::assign(state_, detail::term_of(next));
     return *this;
   }
-  operator value<T>() const { return emission::access::make<value<T>>(emission::copy(state_)); }
+  operator value<T>() const { return detail::access::make<value<T>>(detail::copy(state_)); }
 
   /// Replaces it with `change(old)`.
   void update(const auto& change) {
@@ -262,12 +262,12 @@ class var : public emission::updates<var<T>&, T> {
   }
 
  private:
-  friend emission::access;
+  friend detail::access;
 
-  emission::term state_;
+  detail::term state_;
 };
 
 template <class A>
-var(A&&) -> var<emission::element_t<A>>;
+var(A&&) -> var<detail::element_t<A>>;
 
 }  // namespace gantry::ptx
