@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
@@ -42,6 +43,16 @@ bool write_trace_file(const trace_records& records, const std::string& path, con
   write_json(records, std::chrono::steady_clock::now(), file);
   const bool is_whole = std::ferror(file) == 0;
   return std::fclose(file) == 0 && is_whole;
+}
+
+/// Drops its first `count` operations, with their share of its time.
+void cut_oldest_batch(trace_records& records, std::size_t count) {
+  traced_batch& oldest = records.batches.front();
+  const auto cut = static_cast<std::ptrdiff_t>(count);
+  if (oldest.ended != trace_time{})
+    oldest.began += (oldest.ended - oldest.began) / std::ssize(oldest.operations) * cut;
+  oldest.operations.erase(oldest.operations.begin(), oldest.operations.begin() + cut);
+  records.dropped += count;
 }
 
 std::size_t chosen_trace_limit() {
@@ -97,7 +108,8 @@ std::uint64_t trace::add(traced_batch issued) {
   const std::uint64_t entry = first_entry_ + batches.size();
   operations_ += issued.operations.size();
   batches.push_back(std::move(issued));
-  while (operations_ > records_.limit) {
+  // The batch that straddles the limit stays, and is cut when it is saved.
+  while (operations_ - batches.front().operations.size() >= records_.limit) {
     operations_ -= batches.front().operations.size();
     records_.dropped += batches.front().operations.size();
     batches.pop_front();
@@ -131,16 +143,20 @@ bool trace::save() noexcept {
   const std::scoped_lock writing{file_mutex_};
   std::unique_lock lock{mutex_};
   if (!std::exchange(changed_, false)) return true;
-  const trace_records copy = records_;  // So that no worker waits for the disk.
+  trace_records copy = records_;  // So that no worker waits for the disk.
+  const std::size_t excess = operations_ - std::min(operations_, records_.limit);
   lock.unlock();
+  if (excess > 0) cut_oldest_batch(copy, excess);
 
   // Through a neighbour, so that a process that dies meanwhile leaves the last trace whole. A link
   // or a device must not be replaced, and a folder may take no new file.
   std::error_code ignored;
   const std::string part = fmt::format("{}.{}.part", path_, getpid());
-  if (is_regular_file(std::filesystem::symlink_status(path_, ignored))) {
-    if (write_trace_file(copy, part, "wxe") && std::rename(part.c_str(), path_.c_str()) == 0)
-      return true;
+  if (const auto old = std::filesystem::symlink_status(path_, ignored); is_regular_file(old)) {
+    if (write_trace_file(copy, part, "wxe")) {
+      std::filesystem::permissions(part, old.permissions(), ignored);
+      if (std::rename(part.c_str(), path_.c_str()) == 0) return true;
+    }
     std::filesystem::remove(part, ignored);
   }
   if (write_trace_file(copy, path_, "we")) return true;

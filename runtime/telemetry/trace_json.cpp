@@ -49,6 +49,7 @@ class trace_writer {
   struct placed {
     std::uint64_t first;
     const track* on;
+    moment start;
     moment end;
   };
 
@@ -156,10 +157,17 @@ class trace_writer {
     for (std::size_t i = 0; i < ends.size(); ++i) {
       const traced_operation& op = batch.operations[i];
       const moment end = ends[i] - margin;
-      write_operation(batch, op, on, (i == 0 ? start : ends[i - 1]) + margin, end);
-      if (const placed* source = source_of(op); source && source->end < end)
-        write_arrow(*source, on, end);
-      slices_[{batch.job, op.last}] = {op.first, &on, end};
+      moment begin = (i == 0 ? start : ends[i - 1]) + margin;
+      const placed* source = source_of(op);
+      // Perfetto points an arrow at whichever of its two slices starts later.
+      if (source && begin <= source->start) {
+        if (begin < source->start)
+          write_slice(on, "after, not begun", "wait", begin, source->start, "");
+        begin = source->start + margin;
+      }
+      write_operation(batch, op, on, begin, end);
+      if (source) write_arrow(*source, on, end);
+      slices_[{batch.job, op.last}] = {op.first, &on, begin, end};
     }
   }
 

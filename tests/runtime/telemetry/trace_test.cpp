@@ -35,14 +35,16 @@ struct loaded_trace {
       if (event.at("ph") == "X") add_slice(event);
       if (event.at("ph") == "i") marks += event.at("args").at("message").get<std::string>();
     }
-    std::map<int, std::pair<std::string, std::int64_t>> begun;
+    std::map<int, std::pair<slice, std::int64_t>> begun;
     for (const json& event : whole.at("traceEvents")) {
       if (event.at("ph") == "s") begun[event.at("id")] = {innermost(event), time_of(event["ts"])};
       if (event.at("ph") != "f") continue;
       EXPECT_EQ(event.at("bp"), "e");
       EXPECT_LT(begun.at(event.at("id")).second, time_of(event.at("ts")));
-      arrows.push_back(begun.extract(event.at("id").get<int>()).mapped().first + " -> " +
-                       innermost(event));
+      const slice from = begun.extract(event.at("id").get<int>()).mapped().first;
+      const slice to = innermost(event);
+      EXPECT_LT(from.start, to.start) << "Perfetto would turn this arrow round: " << event;
+      arrows.push_back(from.path + " -> " + to.path);
     }
     EXPECT_TRUE(begun.empty());
     std::ranges::sort(arrows);
@@ -91,13 +93,13 @@ struct loaded_trace {
     slices.push_back(added);
   }
 
-  std::string innermost(const json& event) {
-    std::string path;
+  slice innermost(const json& event) {
+    slice found{};
     const std::int64_t time = time_of(event.at("ts"));
     for (const slice& each : slices) {
-      if (each.track == track_of(event) && each.start < time && time < each.end) path = each.path;
+      if (each.track == track_of(event) && each.start < time && time < each.end) found = each;
     }
-    return path;
+    return found;
   }
 
   std::map<std::pair<std::string, int>, std::string> names;
@@ -166,6 +168,23 @@ TEST_F(Trace, UsesDeviceTimesWhereThereAreAny) {
   check_pipeline(true);
 }
 
+TEST_F(Trace, AnArrowPointsAtAWaitThatBeganBeforeItsSource) {
+  {
+    executor gpu{device};
+    const gate slow = make_gate();
+    job late = gpu.make_job({.name = "late"}), eager = gpu.make_job({.name = "eager"});
+    slow.block(late);
+    const future<> waited = eager.after(late.launch(nothing, one_thread));
+    ASSERT_TRUE(eventually(
+        [&] { return to_string(gpu.stalls()).find("on the device") != std::string::npos; }));
+    slow.open();
+    waited.get();
+  }
+  const loaded_trace trace{file};
+  EXPECT_EQ(trace.arrows, std::vector<std::string>{"late/nothing -> eager/after"});
+  EXPECT_EQ(trace.at("eager/after, not begun").end, trace.at("late/nothing").start);
+}
+
 TEST_F(Trace, LoadsInPerfettosTraceProcessor) {
   const shell_result tool =
       run_shell("command -v trace_processor_shell || command -v trace_processor");
@@ -225,6 +244,35 @@ TEST_F(Trace, KeepsTheLatestAndSaysWhatItDropped) {
   EXPECT_TRUE(trace.arrows.empty());
   EXPECT_EQ(trace.whole["otherData"]["dropped"], 21);
   EXPECT_EQ(trace.marks, "21 earlier operations were dropped. GANTRY_TRACE_LIMIT is 10");
+}
+
+TEST_F(Trace, KeepsTheEndOfABatchThatIsLargerThanTheLimit) {
+  setenv("GANTRY_TRACE_LIMIT", "3", 1);
+  {
+    executor gpu{device, {.streams = 1}};
+    const gate slow = make_gate();
+    job first = gpu.make_job(), second = gpu.make_job({.name = "long"});
+    slow.block(first);
+    for (unsigned blocks = 1; blocks <= 8; ++blocks) second.launch(nothing, {.grid = blocks});
+    slow.open();
+    second.finished().get();
+  }
+  const loaded_trace trace{file};
+  std::vector<unsigned> grids;
+  for (const auto& each : trace.slices) {
+    if (each.category == "kernel") grids.push_back(each.arguments["grid"][0]);
+  }
+  EXPECT_EQ(grids, (std::vector<unsigned>{6, 7, 8}));
+  EXPECT_EQ(trace.whole["otherData"]["dropped"], 6);
+}
+
+TEST_F(Trace, APrivateFileStaysPrivate) {
+  using std::filesystem::perms;
+  constexpr perms mine = perms::owner_read | perms::owner_write;
+  ASSERT_EQ(run_shell("umask 077 && touch '" + file.string() + "'").status, 0);
+  executor{device}.make_job({.name = "secret"}).launch(nothing, one_thread).get();
+  EXPECT_EQ(loaded_trace{file}.count("secret/nothing"), 1);
+  EXPECT_EQ(std::filesystem::status(file).permissions(), mine);
 }
 
 TEST_F(Trace, IsWrittenAtExitWithWorkInFlight) {
