@@ -1,7 +1,9 @@
 // Continues a prompt with GPT-2.
 
+#include <cerrno>
 #include <chrono>
 #include <iomanip>
+#include <system_error>
 
 #include "examples/common.hpp"
 #include "examples/gpt2/command_line.hpp"
@@ -29,6 +31,11 @@ struct timed_completion {
   std::chrono::duration<double> first{}, later{};
 };
 
+void print(const std::string& text) {
+  if (!(std::cout << text << std::flush))
+    throw std::system_error{errno, std::generic_category(), "cannot write the text"};
+}
+
 int generate(const gantry::device& device, const std::string& folder, const std::string& prompt,
              gpt2::task work, bool compare) {
   gantry::executor gpu{device, {.streams = 1}};
@@ -38,9 +45,9 @@ int generate(const gantry::device& device, const std::string& folder, const std:
   timed_completion graph{{model, gpu.make_job({.name = "graph"}), work}};
   std::optional<timed_completion> plain;
   work.how.as_graph = false;
-  std::cout << prompt << std::flush;
+  print(prompt);
   while (!graph.running.finished()) {
-    std::cout << graph.advance() << std::flush;
+    print(graph.advance());
     if (!compare) continue;
     // The two take turns, so that both meet the same noise.
     if (!plain) plain.emplace(gpt2::completion{model, gpu.make_job({.name = "plain"}), work});
@@ -48,7 +55,7 @@ int generate(const gantry::device& device, const std::string& folder, const std:
     if (plain->running.tokens() != graph.running.tokens())
       throw std::runtime_error{"plain launches and the graph gave different tokens"};
   }
-  std::cout << "\n" << std::flush;
+  print("\n");
 
   const gantry::executor_stats stats = gpu.stats();
   std::cerr << std::fixed << std::setprecision(2) << "\n"

@@ -16,6 +16,9 @@ using std::filesystem::path;
 static_assert(std::endian::native == std::endian::little, "safetensors are little-endian");
 
 json parse_object(const path& file, std::string_view text) {
+  // The parser would stop at a NUL, and pass whatever follows it.
+  if (const std::size_t at = text.find('\0'); at != std::string_view::npos)
+    throw bad_model{file, "its JSON is cut short or malformed: a NUL at byte " + to_string(at)};
   json value;
   try {
     value = json::parse(text);

@@ -162,6 +162,9 @@ request::request(const model& source, std::string_view body)
       model_name{source.name},
       created{std::time(nullptr)},
       work{.how = {.temperature = 1, .seed = random_bits()}} {
+  // The parser would stop at a NUL, and pass whatever follows it.
+  if (const std::size_t at = body.find('\0'); at != std::string_view::npos)
+    throw refusal{400, "the body is not JSON: there is a NUL at byte " + std::to_string(at)};
   json fields;
   try {
     fields = json::parse(body);

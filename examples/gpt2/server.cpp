@@ -66,12 +66,13 @@ class server::connection : public std::enable_shared_from_this<connection> {
     socket_.non_blocking(true);
     do {
       keep_alive_ = streaming_ = headers_only_ = false;
-      if (input_.size() == 0) {
-        idle_ = true;
-        allow(server_.options.client_timeout);
+      idle_ = true;
+      allow(server_.options.client_timeout);
+      while (!request_has_begun()) {
+        if (server_.draining) close_if_idle();
         co_await read_more();
-        idle_ = false;
       }
+      idle_ = false;
       std::exception_ptr failure;
       try {
         const http::request<http::string_body> asked = co_await read_request();
@@ -99,6 +100,13 @@ class server::connection : public std::enable_shared_from_this<connection> {
     input_.commit(co_await socket_.async_read_some(input_.prepare(read_size), use_awaitable));
   }
 
+  /// Skips empty lines, which some clients send after a body.
+  bool request_has_begun() {
+    const std::string_view text{static_cast<const char*>(input_.data().data()), input_.size()};
+    input_.consume(std::min(text.size(), text.find_first_not_of("\r\n")));
+    return input_.size() > 0;
+  }
+
   awaitable<http::request<http::string_body>> read_request() {
     const std::size_t limit = server_.options.max_body_bytes;
     http::request_parser<http::string_body> parser;
@@ -122,6 +130,9 @@ class server::connection : public std::enable_shared_from_this<connection> {
       throw refusal{431, "the headers are larger than " + std::to_string(header_limit) + " bytes"};
     // If it is the socket that failed, so does sending this.
     if (failure) throw refusal{400, "malformed HTTP: " + failure.message()};
+    // Beast gives such a request no body, and would take what follows for the next request.
+    if (parser.get().count(http::field::transfer_encoding) > 0 && !parser.chunked())
+      throw refusal{400, "malformed HTTP: Transfer-Encoding must be chunked"};
     keep_alive_ = parser.keep_alive();
     chunked_ = parser.get().version() >= 11;
     headers_only_ = parser.get().method() == http::verb::head;
@@ -309,7 +320,6 @@ awaitable<void> server::state::accept() {
     // The handler owns the connection. Every connection ends by failing, which harms no other.
     const auto client = std::make_shared<connection>(*this, std::move(socket));
     asio::co_spawn(io, client->serve(), [client](const std::exception_ptr&) {});
-    if (draining) client->close_if_idle();
   }
 }
 

@@ -12,6 +12,7 @@ namespace gpt2 {
 namespace {
 
 constexpr token no_token = ~token{0};
+constexpr std::string_view marker = "<|endoftext|>";
 
 std::uint64_t pair_of(token left, token right) {
   return std::uint64_t{left} << 32 | right;
@@ -65,6 +66,8 @@ tokenizer::tokenizer(const std::filesystem::path& folder, const config& sizes)
     }
     if (bytes.size() == 1)
       byte_tokens_[static_cast<unsigned char>(bytes[0])] = static_cast<token>(bytes_.size());
+    // A tuned model may end its answers with another token.
+    if (bytes == marker) end_of_text_ = static_cast<token>(bytes_.size());
     bytes_.push_back(std::move(bytes));
   }
   for (unsigned byte = 0; byte < 256; ++byte) {
@@ -113,7 +116,6 @@ void tokenizer::read_merges(const std::filesystem::path& file,
 std::vector<token> tokenizer::encode(std::string_view text) const {
   if (const std::size_t valid = valid_utf8_prefix(text); valid != text.size())
     throw std::invalid_argument{"the prompt is not UTF-8, at byte " + std::to_string(valid)};
-  constexpr std::string_view marker = "<|endoftext|>";
   std::vector<token> tokens;
   for (std::size_t at = 0; (at = text.find(marker)) != std::string_view::npos;) {
     encode_words(text.substr(0, at), tokens);

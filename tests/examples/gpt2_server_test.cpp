@@ -1,6 +1,8 @@
 #include <nlohmann/json.hpp>
 
+#include <array>
 #include <csignal>
+#include <cstdio>
 #include <list>
 #include <thread>
 
@@ -157,6 +159,7 @@ TEST_F(Gpt2Server, RefusesWithTheCause) {
       {post("{\"prompt\": \"caf\xe9\"}"), 400, "UTF-8"},
       {post(R"({"prompt": "\ud800"})"), 400, "surrogate"},
       {post(R"({"temperature": 1e999})"), 400, "overflow"},
+      {post(std::string{"{}"} + '\0' + "junk"), 400, "a NUL at byte 2"},
       {post("[]"), 400, "a JSON object"},
       {post("{\"n\":" + std::string(30'000, '[') + std::string(30'000, ']') + "}"), 400,
        "n must be 1"},
@@ -204,6 +207,49 @@ TEST_F(Gpt2Server, SpeaksTheRestOfHttp) {
 
   std::string old = greedy("a", {{"stream", true}});
   EXPECT_FALSE(events_of(client.send(old.replace(old.find("1.1"), 3, "1.0")).receive()).empty());
+}
+
+TEST_F(Gpt2Server, EmptyLinesBetweenRequestsAreSkipped) {
+  start();
+  http_client client{port};
+  EXPECT_EQ(client.send("\r\n" + greedy("a") + "\r").receive().status, 200);
+  EXPECT_EQ(client.send("\n" + greedy("a") + "\r\n").receive().status, 200);
+  std::raise(SIGTERM);
+  EXPECT_EQ(client.rest(), "");
+  thread.join();
+}
+
+TEST_F(Gpt2Server, ABodyOfUnknownLengthIsNotTakenForARequest) {
+  start();
+  for (const char* coding : {"gzip", "chunked, gzip", "identity\r\nContent-Length: 0"}) {
+    http_client client{port};
+    client.send("POST /v1/completions HTTP/1.1\r\nTransfer-Encoding: " + std::string{coding} +
+                "\r\n\r\n" + http_client::get("/healthz"));
+    const http_answer answer = client.receive();
+    EXPECT_EQ(answer.status, 400);
+    ASSERT_PRED_FORMAT2(::testing::IsSubstring, "Transfer-Encoding", answer.body);
+    EXPECT_EQ(client.rest(), "");
+  }
+}
+
+TEST_F(Gpt2Server, TheProgramCountsKernelsAndEndsAtSigterm) {
+  const std::string command = "echo $$; exec '" + (build_root() / "bin/gpt2-server").string() +
+                              "' --port 0 --model '" + folder.string() + "'";
+  std::FILE* program = popen(command.c_str(), "r");
+  ASSERT_NE(program, nullptr);
+  const auto number_ending_a_line = [&] {
+    std::array<char, 256> text{};
+    const std::string line = std::fgets(text.data(), text.size(), program) ? text.data() : "";
+    return std::stoi(line.substr(line.rfind(':') + 1));
+  };
+  const pid_t process = number_ending_a_line();
+  port = static_cast<std::uint16_t>(number_ending_a_line());
+  EXPECT_NO_THROW({
+    EXPECT_EQ(ask(greedy("a", {{"max_tokens", 3}})).status, 200);
+    EXPECT_TRUE(counts(R"(gantry_kernel_launches_total{kernel="pick"} 3)"));
+  });
+  kill(process, SIGTERM);
+  EXPECT_EQ(pclose(program), 0);
 }
 
 TEST_F(Gpt2Server, OverloadGets429AndTheRestAreServed) {

@@ -158,6 +158,12 @@ TEST_F(Gpt2, MergesByRankAndLeftmostFirst) {
   EXPECT_THROW(std::ignore = words.encode("caf\xe9"), std::invalid_argument);
 }
 
+TEST_F(Gpt2, TheMarkerIsItsOwnTokenWhateverEndsAnAnswer) {
+  gpt2::config sizes = gpt2::read_config(folder / "config.json");
+  sizes.end_of_text = '\n';
+  EXPECT_EQ(gpt2::tokenizer(folder, sizes).encode("<|endoftext|>"), token_list{262});
+}
+
 TEST(Gpt2Text, PiecesAreWholeCharactersAndNoPartOfAStop) {
   using strings = std::vector<std::string>;
   const struct {
@@ -235,6 +241,7 @@ TEST_F(Gpt2, RefusesDamagedAndMismatchedFilesWithTheCause) {
     with(file, "cut short", [](auto& text) { return text.substr(0, 18); });
     with(file, file, [](auto& text) { return text.substr(0, text.size() - 2); });
     with(file, file, [](auto& text) { return text + "junk"; });
+    with(file, file, [](auto& text) { return text + '\0' + "junk"; });
   }
   with(weights, "Git LFS", [](auto&) { return "version https://git-lfs.github.com/spec/v1\n"; });
   with(weights, "not a safetensors", [](auto&) { return "<html>Not found</html>"; });
@@ -258,17 +265,25 @@ TEST_F(Gpt2, TheProgramPrintsTheTextOrTheCause) {
                {"--compare hé", "and the same tokens", 0},
                {"--max-tokens 300 hé", "context of 300", 1},
                {"--max-tokens 5x hé", "must be from 1 to", 2},
+               {"hé >/dev/full", "cannot write the text: No space", 1},
                {"two prompts", "usage", 2}};
   for (const auto& [arguments, shown, status] : cases) {
     const shell_result ran = run_shell("'" + (build_root() / "bin/gpt2").string() + "' --model '" +
-                                       folder.string() + "' " + arguments + " 2>&1");
+                                       folder.string() + "' 2>&1 " + arguments);
     EXPECT_EQ(ran.status, status) << arguments;
     EXPECT_PRED_FORMAT2(::testing::IsSubstring, shown, ran.output);
   }
 }
 
+// The race check makes kernels several times slower, and the tiny model runs the same ones under
+// it.
+struct without_race_check {
+  without_race_check() { unsetenv("GANTRY_EMULATOR_CHECK"); }
+};
+class Gpt2Published : without_race_check, public gpt2_rig {};
+
 // scripts/check-gpt2 names a model in GPT2_CHECK, and then all ten prompts are continued.
-TEST_F(Gpt2, ThePublishedModelAgreesWithTransformers) {
+TEST_F(Gpt2Published, AgreesWithTransformers) {
   const std::filesystem::path root = GANTRY_SOURCE_DIR;
   const char* chosen = std::getenv("GPT2_CHECK");
   const std::string name = chosen ? chosen : "distilgpt2";
