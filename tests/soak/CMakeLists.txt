@@ -1,0 +1,7 @@
+add_executable(gantry-soak main.cpp round.cpp usage.cpp waits.cpp)
+target_link_libraries(gantry-soak PRIVATE gantry::asio gantry_cuda_headers ${CMAKE_DL_LIBS})
+add_dependencies(gantry-soak
+  kernels_runtime_kernels_ptx kernels_launcher_kernels_ptx kernels_tree_kernels_ptx)
+
+add_test(NAME Soak.FiveSeconds COMMAND gantry-soak 5 1)
+set_tests_properties(Soak.FiveSeconds PROPERTIES TIMEOUT 120 LABELS gantry-soak)

@@ -1,0 +1,144 @@
+// Mixed work from many threads, in spells. Driver calls fail in every other one, and between spells
+// nothing is live, so that what the process holds can be compared.
+
+#include <charconv>
+#include <cstdio>
+#include <cstring>
+#include <thread>
+
+#include "tests/soak/soak.hpp"
+
+namespace gantry::soak {
+
+void fail(const std::string& why) {
+  std::printf("FAILED: %s\n", why.c_str());
+  std::fflush(stdout);
+  std::_Exit(1);
+}
+
+namespace {
+
+using soak_clock = std::chrono::steady_clock;
+
+constexpr unsigned thread_count = 16, spells = 24;
+constexpr auto patience = 30s;
+
+/// None releases anything, since a failed release would rightly leak.
+constexpr std::array failing_calls{"cuLaunchKernel",
+                                   "cuLaunchKernelEx",
+                                   "cuEventRecord",
+                                   "cuEventQuery",
+                                   "cuStreamWaitEvent",
+                                   "cuMemAllocFromPoolAsync",
+                                   "cuMemcpyHtoDAsync",
+                                   "cuMemcpyDtoHAsync",
+                                   "cuMemcpyDtoDAsync",
+                                   "cuMemsetD32Async",
+                                   "cuGraphAddKernelNode",
+                                   "cuGraphInstantiateWithFlags",
+                                   "cuGraphExecKernelNodeSetParams",
+                                   "cuGraphLaunch"};
+
+void inject_until(const site& shared, soak_clock::time_point end, std::mt19937_64& random) {
+  const auto fail_call = shared.control<PFN_cuEmulatorFailCall>("cuEmulatorFailCall");
+  while (soak_clock::now() < end) {
+    const char* const name = failing_calls[random() % failing_calls.size()];
+    if (fail_call(name, random() % 4, CUDA_ERROR_UNKNOWN) != CUDA_SUCCESS)
+      fail(std::string{"the emulator lacks "} + name);
+    std::this_thread::sleep_for(2ms);
+  }
+  fail_call(nullptr, 0, CUDA_SUCCESS);
+}
+
+void run_spell(site& shared, std::span<executor> executors, std::span<client> clients,
+               soak_clock::duration length, std::mt19937_64& random) {
+  const soak_clock::time_point end = soak_clock::now() + length;
+  std::vector<std::future<void>> running;
+  for (client& each : clients) {
+    running.push_back(std::async(std::launch::async, [&each, end] {
+      do each.run_round();
+      while (soak_clock::now() < end);
+    }));
+  }
+  if (shared.injecting) inject_until(shared, end, random);
+
+  const auto watch = [&](bool ended) {
+    if (ended) return;
+    std::string report = "a hang";
+    for (const executor& each : executors) report += "\n" + to_string(each.stalls());
+    fail(report);
+  };
+  for (std::future<void>& each : running) {
+    watch(each.wait_until(end + patience) == std::future_status::ready);
+    each.get();
+  }
+  for (executor& each : executors) watch(each.drain().wait_for(patience));
+}
+
+void run_spells(site& shared, std::chrono::seconds length, std::mt19937_64& random) {
+  // Few streams, a short window and small caches, so that jobs queue and graphs are evicted.
+  std::array executors{
+      executor{shared.device, {.streams = 3, .window = 4, .graph_cache_entries = 4}},
+      executor{shared.device, {.streams = 4, .merge_repeats = true, .graph_cache_entries = 4}}};
+  std::vector<client> clients;
+  clients.reserve(thread_count);
+  for (unsigned i = 0; i < thread_count; ++i) clients.emplace_back(shared, executors, random());
+
+  std::vector<usage> samples;
+  for (unsigned spell = 0; spell < spells; ++spell) {
+    shared.injecting = spell % 2 == 1;
+    // With a seed, the emulator delays and reorders whatever CUDA lets it.
+    shared.control<PFN_cuEmulatorSetSeed>("cuEmulatorSetSeed")(spell % 3 == 2 ? random() : 0);
+    run_spell(shared, executors, clients, soak_clock::duration{length} / spells, random);
+    samples.push_back(measure(shared));
+  }
+
+  const executor_stats merging = executors[1].stats();
+  const std::pair<const char*, std::uint64_t> counts[] = {
+      {"right results", shared.right},          {"cancelled jobs", shared.cancelled},
+      {"missed deadlines", shared.late},        {"jobs hit by a driver error", shared.hit},
+      {"graph patches", merging.graph_patches}, {"merged launches", merging.merged_launches}};
+  for (const auto& [name, count] : counts) {
+    std::printf("%s: %lu\n", name, count);
+    if (count == 0) fail(std::string{"the run had no "} + name);
+  }
+  check_flat(samples);
+}
+
+void run(std::chrono::seconds length, std::uint64_t seed) {
+  setenv("GANTRY_DRIVER", "emulator", 1);
+  setenv("GANTRY_EMULATOR_CHECK", "races", 0);
+  site shared;
+  std::mt19937_64 random{seed};
+  const CUemulatorLiveHandles before = live_handles(shared);
+  run_spells(shared, length, random);
+  // The device's own thread does the releasing.
+  for (const auto end = soak_clock::now() + patience; live_handles(shared) != before;) {
+    if (soak_clock::now() > end) fail("driver handles outlive the executors");
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+bool read_number(const char* text, auto& number) {
+  const char* const end = text + std::strlen(text);
+  const auto [stop, problem] = std::from_chars(text, end, number);
+  return stop == end && problem == std::errc{};
+}
+
+}  // namespace
+}  // namespace gantry::soak
+
+int main(int argc, char** argv) {
+  using namespace gantry::soak;
+  unsigned seconds = 0;
+  std::uint64_t seed = 0;
+  if (argc != 3 || !read_number(argv[1], seconds) || seconds == 0 || !read_number(argv[2], seed)) {
+    std::fputs("usage: gantry-soak SECONDS SEED\n", stderr);
+    return 2;
+  }
+  try {
+    run(std::chrono::seconds{seconds}, seed);
+  } catch (const std::exception& thrown) {
+    fail(thrown.what());
+  }
+}

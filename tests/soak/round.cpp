@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <bit>
+
+#include "tests/soak/soak.hpp"
+
+namespace gantry::soak {
+namespace {
+
+constexpr unsigned width = 32;
+constexpr shape one_warp{.block = width};
+
+enum class step { launch, loop, replay, repeat, batch, branches, fork, grid, cluster, tree };
+constexpr std::array step_names{"launch",  "loop", "replay",      "repeat",  "batch",
+                                "fan_out", "fork", "cooperative", "cluster", "nested"};
+
+/// An early one comes before the last operation is submitted, so the job must fail.
+enum class upset { cancel_early, cancel, stop, deadline_early, deadline, none };
+constexpr std::array upset_names{"early cancel",   "cancel",   "stop",
+                                 "early deadline", "deadline", "undisturbed"};
+
+}  // namespace
+
+client::client(site& shared, std::span<executor> executors, std::uint64_t seed)
+    : site_{shared},
+      executors_{executors},
+      random_{seed},
+      key_(width),
+      key_on_device_{shared.device.allocate<unsigned>(width)},
+      scratch_{shared.device.allocate<unsigned>(width)} {
+  for (unsigned& each : key_) each = pick(UINT32_MAX);
+  executors[0].make_job().upload(key_, key_on_device_).get();
+  recorded_ = executors[0].record([&](job& on) {
+    on.launch(site_.stir, one_warp, scratch_, key_on_device_, 1, width);
+    on.launch(site_.fold, one_warp, scratch_, key_on_device_, 2, width);
+  });
+}
+
+void client::stir_on_host(words& model, unsigned salt) const {
+  for (unsigned i = 0; i < width; ++i) model[i] = model[i] * 2654435761U + key_[i] + salt;
+}
+
+void client::fold_on_host(words& model, unsigned salt) const {
+  for (unsigned i = 0; i < width; ++i)
+    model[i] = std::rotl(model[i], 7) ^ (key_[width - 1 - i] + salt);
+}
+
+future<> client::add_step(job& work, const buffer<unsigned>& cells, words& model) {
+  const unsigned salt = pick(UINT32_MAX), choice = pick(step_names.size());
+  story_.append(", ").append(step_names[choice]);
+  const auto turns = [&](job& on, unsigned count) {
+    for (unsigned turn = 0; turn < count; ++turn) {
+      on.launch(site_.stir, one_warp, cells, key_on_device_, salt + turn, width);
+      on.launch(site_.fold, one_warp, cells, key_on_device_, salt, width);
+      stir_on_host(model, salt + turn);
+      fold_on_host(model, salt);
+    }
+    return on.finished();
+  };
+  switch (static_cast<step>(choice)) {
+    case step::launch:
+      stir_on_host(model, salt);
+      return work.launch(site_.stir, by_occupancy(site_.stir, width), cells, key_on_device_, salt,
+                         width);
+    case step::loop: return turns(work, 8 + pick(56));
+    case step::replay:
+      stir_on_host(model, 1);
+      fold_on_host(model, 2);
+      work.copy(cells, scratch_);
+      work.replay(recorded_);
+      return work.copy(scratch_, cells);
+    case step::repeat: return work.repeat([&] { turns(work, 1 + pick(6)); });
+    case step::batch: {
+      const std::array launches{std::tuple{cells, key_on_device_, salt, width},
+                                std::tuple{cells, key_on_device_, ~salt, width}};
+      fold_on_host(model, salt);
+      fold_on_host(model, ~salt);
+      return launch_batch(work, site_.fold, one_warp, launches);
+    }
+    case step::branches:
+      stir_on_host(model, salt);
+      return fan_out(work, width, [&](job& branch, part share) {
+        branch.launch(site_.stir, one_warp, cells.slice(share.offset, share.count),
+                      key_on_device_.slice(share.offset, share.count), salt, share.count);
+      });
+    case step::fork: {
+      job side = work.fork();
+      return work.after(turns(side, 1));
+    }
+    case step::grid:
+      std::swap(model[0], model[1]);
+      return work.launch(site_.rotate, cooperative{{.grid = 2, .block = width}}, cells, 1);
+    case step::cluster:
+      std::ranges::copy(std::array{1U, 0U, 3U, 2U}, model.begin() + 4);
+      return work.launch(site_.neighbour, cluster{{.grid = 4, .block = width}, 2},
+                         cells.slice(4, 4));
+    case step::tree:
+      // Seven grids, and each thread of the four leaves is refused a child.
+      model[0] += 7;
+      model[1] += 8;
+      return work.launch(site_.attempt, nested{{.block = 2}, {.max_depth = 2, .max_pending = 512}},
+                         cells, 2);
+  }
+  fail_round("there is no such step");
+}
+
+void client::fail_round(const std::string& why) const {
+  fail(why + "\nin the round: " + story_);
+}
+
+void client::excuse(const error& thrown, excuses allowed) const {
+  if (thrown.code() == errc::cancelled && allowed.cancelled) return;
+  if (thrown.code() == errc::deadline_exceeded && allowed.late) return;
+  if (thrown.code() == errc::driver_error && thrown.driver_code() == CUDA_ERROR_UNKNOWN &&
+      site_.injecting) {
+    return;
+  }
+  fail_round(std::string{"an error with no cause: "} + thrown.what());
+}
+
+void client::run_round() {
+  const auto plan = static_cast<upset>(std::min(pick(16), static_cast<unsigned>(upset::none)));
+  const wait_style& style = wait_styles()[pick(wait_styles().size())];
+  story_.assign(upset_names[static_cast<unsigned>(plan)]).append(", by ").append(style.name);
+  const excuses allowed{.cancelled = plan <= upset::stop,
+                        .late = plan == upset::deadline_early || plan == upset::deadline};
+
+  std::stop_source stopper;
+  job_options options{.priority = static_cast<priority>(pick(3))};
+  if (plan == upset::stop) options.stop_token = stopper.get_token();
+  if (allowed.late) {
+    options.deadline =
+        std::chrono::steady_clock::now() + (plan == upset::deadline ? pick(5000) * 1us : -1us);
+  }
+  job work = executors_[pick(executors_.size())].make_job(options);
+  std::vector<future<>> steps;
+  try {
+    words model(width, pick(UINT32_MAX));
+    const buffer<unsigned> cells = work.allocate<unsigned>(width);
+    steps.push_back(pick(2) ? work.upload(model, cells) : work.fill(cells, model[0]));
+    for (unsigned left = 1 + pick(5); left > 0; --left)
+      steps.push_back(add_step(work, cells, model));
+    if (plan == upset::cancel_early) work.cancel();
+    future<words> result = work.download(cells);
+    steps.push_back(result);
+    if (plan == upset::cancel || plan == upset::stop) {
+      (void)steps[pick(steps.size())].wait_for(pick(2000) * 1us);
+      plan == upset::cancel ? work.cancel() : void(stopper.request_stop());
+    }
+    if (style.wait(std::move(result)) != model) fail_round("a wrong result");
+    if (plan == upset::cancel_early || plan == upset::deadline_early)
+      fail_round("a job that had to fail did not");
+    ++site_.right;
+  } catch (const error& thrown) {
+    excuse(thrown, allowed);
+    ++(thrown.code() == errc::cancelled      ? site_.cancelled
+       : thrown.code() == errc::driver_error ? site_.hit
+                                             : site_.late);
+  }
+
+  work.settled().get();  // The next round may use the scratch buffer.
+  for (bool failed = false; const future<>& each : steps) {
+    try {
+      each.get();
+      if (failed) fail_round("a step succeeded after one that failed");
+    } catch (const error& thrown) {
+      excuse(thrown, allowed);
+      failed = true;
+    }
+  }
+}
+
+}  // namespace gantry::soak

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <dlfcn.h>
+
+#include <array>
+#include <atomic>
+#include <random>
+#include <span>
+
+#include <gantry/gantry.hpp>
+
+#include "emulator/control.hpp"
+#include "tests/support/paths.hpp"
+
+namespace gantry::soak {
+
+using namespace std::chrono_literals;
+using words = std::vector<unsigned>;
+
+/// Ends the process at once, since other threads may be stuck.
+[[noreturn]] void fail(const std::string& why);
+
+/// What all the threads share.
+struct site {
+  program load(const char* file) const {
+    return program::from_file(device, testing::kernel_path(file));
+  }
+  template <class Function>
+  Function control(const char* name) const {
+    void* const library = dlopen(device.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD);
+    return reinterpret_cast<Function>(dlsym(library, name));
+  }
+
+  gantry::device device;
+  program plain = load("runtime_kernels.ptx"), forms = load("launcher_kernels.ptx"),
+          trees = load("tree_kernels.ptx");
+  kernel<void(unsigned*, const unsigned*, unsigned, unsigned)> stir{plain, "stir"},
+      fold{plain, "fold"};
+  kernel<void(unsigned*, unsigned)> rotate{forms, "rotate"};
+  kernel<void(unsigned*)> neighbour{forms, "neighbour"};
+  kernel<void(nest, unsigned*, unsigned)> attempt{trees, "attempt"};
+
+  /// Whether a driver error can be the right answer now.
+  std::atomic<bool> injecting = false;
+  /// How the rounds ended.
+  std::atomic<std::uint64_t> right = 0, cancelled = 0, late = 0, hit = 0;
+};
+
+/// One thread's share of the work.
+class client {
+ public:
+  client(site& shared, std::span<executor> executors, std::uint64_t seed);
+
+  /// Submits a random job, waits for it, and checks it against the same steps on the host.
+  void run_round();
+
+ private:
+  struct excuses {
+    bool cancelled = false, late = false;
+  };
+
+  unsigned pick(std::size_t count) { return static_cast<unsigned>(random_() % count); }
+  future<> add_step(job& work, const buffer<unsigned>& cells, words& model);
+  void stir_on_host(words& model, unsigned salt) const;
+  void fold_on_host(words& model, unsigned salt) const;
+  void excuse(const error& thrown, excuses allowed) const;
+  [[noreturn]] void fail_round(const std::string& why) const;
+
+  site& site_;
+  std::span<executor> executors_;
+  std::mt19937_64 random_;
+  words key_;
+  buffer<unsigned> key_on_device_, scratch_;
+  graph recorded_;
+  std::string story_;  ///< Of the current round.
+};
+
+struct wait_style {
+  const char* name;
+  words (*wait)(future<words>);
+};
+std::span<const wait_style> wait_styles();
+
+/// What the process holds at a moment when no job is live.
+struct usage {
+  std::uint64_t heap_bytes, device_bytes, handles, threads;
+};
+CUemulatorLiveHandles live_handles(const site& shared);
+usage measure(const site& shared);
+/// Fails if any of them grew once the pools and caches had filled.
+void check_flat(std::span<const usage> samples);
+
+}  // namespace gantry::soak
