@@ -80,6 +80,7 @@ struct prepared_launch {
   const launch_command& what;
   std::uint64_t seed;
   std::uint32_t host_threads;
+  device_heap* heap;
 };
 
 void perform(const prepared_launch& prepared, visible_memory& memory, context& where) {
@@ -92,7 +93,8 @@ void perform(const prepared_launch& prepared, visible_memory& memory, context& w
                       .cluster = what.cluster,
                       .cooperative = what.attributes.cooperative,
                       .host_threads = prepared.host_threads,
-                      .children = {&where.pending_launches, check_child_shape, prepared.seed}};
+                      .children = {&where.pending_launches, check_child_shape, prepared.seed},
+                      .heap = prepared.heap};
   if (const auto failed = run(*what.kernel, config, memory)) {
     throw refusal{code_of(failed->kind), failed->message};
   }
@@ -145,7 +147,13 @@ struct executor {
   void operator()(const launch_command& what) const {
     const driver_state& state = driver();
     const auto threads = state.chosen_threads != 0 ? state.chosen_threads : state.host_threads;
-    on_device(prepared_launch{what, what.seed.value_or(state.seed), threads}, &where);
+    try {
+      where.prepare_for(what.kernel->info);  // A graph's kernels are first seen here.
+    } catch (const refusal& failure) {
+      where.fail(failure.code(), "no room for the heap of kernel " + what.kernel->info.name);
+    }
+    on_device(prepared_launch{what, what.seed.value_or(state.seed), threads, where.heap.get()},
+              &where);
   }
   void operator()(const copy_command& what) const { on_device(what, nullptr); }
   void operator()(const fill_command& what) const { on_device(what, &where); }

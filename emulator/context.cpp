@@ -66,6 +66,17 @@ void context::destroy() {
   state.functions.erase_if([&](const function& each) { return each.owner == self; });
   state.modules.erase_if([&](const loaded_module& each) { return each.owner == self; });
   for (const auto& each : blocks) state.memory.free(each);
+  // A graph may have made it while the context drained.
+  if (heap_memory_) state.memory.free(std::exchange(heap_memory_, nullptr));
+}
+
+void context::prepare_for(const kernel_info& launched) {
+  if (launched.uses_heap && !heap) {
+    heap_memory_ = driver().memory.allocate(memory_kind::variable,
+                                            std::max<std::size_t>(heap_bytes, 1), home, handle);
+    heap = std::make_unique<device_heap>(device_heap::piece{heap_memory_->base, heap_bytes});
+  }
+  has_printed = has_printed || launched.uses_printf;
 }
 
 bool context::can_access(const memory_block& memory) const {

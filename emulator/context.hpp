@@ -38,6 +38,9 @@ class context : public std::enable_shared_from_this<context> {
   /// Whether this context's kernels may touch the block.
   [[nodiscard]] bool can_access(const memory_block& memory) const;
 
+  /// Fixes the limits that the kernel depends on, and makes the heap if it is the first to need it.
+  void prepare_for(const kernel_info& launched);
+
   /// The sticky error, or CUDA_SUCCESS.
   [[nodiscard]] CUresult status() const;
   void require_healthy() const;
@@ -55,10 +58,12 @@ class context : public std::enable_shared_from_this<context> {
   unsigned flags;
   std::vector<CUcontext> peers;  ///< Those whose memory this context may touch.
   launch_pool pending_launches;
+  std::size_t heap_bytes = std::size_t{8} << 20;  ///< CUDA's default.
+  std::unique_ptr<device_heap> heap;
+  bool has_printed = false;  ///< A kernel that uses printf has been launched.
   // Only stored: the engine has its own fixed limits.
   std::size_t stack_bytes = 1024;
   std::size_t printf_bytes = std::size_t{1} << 20;
-  std::size_t heap_bytes = std::size_t{8} << 20;
   std::size_t fetch_bytes = 64;
   std::size_t persisting_bytes = 0;
 
@@ -69,6 +74,7 @@ class context : public std::enable_shared_from_this<context> {
   std::vector<std::shared_ptr<stream>> streams_;
   std::array<vector_clock, 3> departed_;  ///< By kind of stream.
   std::weak_ptr<stream> legacy_;
+  std::shared_ptr<memory_block> heap_memory_;
   CUresult fault_ = CUDA_SUCCESS;
   std::atomic<bool> abort_ = false;
   std::size_t accesses_ = 0;

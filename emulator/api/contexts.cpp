@@ -207,6 +207,8 @@ CUresult cuCtxSetLimit(CUlimit limit, std::size_t value) {
       resize_launch_pool(*current, value);
     } else {
       require(limit != CU_LIMIT_MAX_L2_FETCH_GRANULARITY || value <= 128);
+      require(limit != CU_LIMIT_MALLOC_HEAP_SIZE || !current->heap);
+      require(limit != CU_LIMIT_PRINTF_FIFO_SIZE || !current->has_printed);
       stored_limit(*current, limit) = value;
     }
   });

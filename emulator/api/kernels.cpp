@@ -124,6 +124,7 @@ void submit_launch(const CUlaunchConfig& config, CUfunction handle, void** point
   if (to.capturing) {
     to.capturing->add(*to.in, make_operation(std::move(what), launched));
   } else {
+    current->prepare_for(what.kernel->info);
     what.seed = driver().seed;
     to.in->submit(std::move(what));
   }

@@ -4,11 +4,11 @@ add_library(gantry_engine STATIC
   decode/builder.cpp
   decode/decode_function.cpp
   decode/initialise.cpp
+  device_heap.cpp
   execute/async_copies.cpp
   execute/block.cpp
   execute/cluster.cpp
   execute/compute.cpp
-  execute/device_heap.cpp
   execute/frame.cpp
   execute/grid.cpp
   execute/helpers.cpp

@@ -63,6 +63,8 @@ call_graph::call_graph(std::span<const decoded_function> functions,
     raise(&summary::registers, own.register_estimate);
     raise(&summary::uses_system_shared, own.uses_system_shared);
     raise(&summary::uses_device_runtime, own.code.uses_device_runtime);
+    raise(&summary::uses_heap, own.uses_heap);
+    raise(&summary::uses_printf, own.uses_printf);
     raise(&summary::has_shared_variables, !own.shared_variables.empty());
     raise(&summary::calls_indirectly, own.calls_indirectly);
   }

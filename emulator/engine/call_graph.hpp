@@ -16,6 +16,8 @@ class call_graph {
     u32 registers = 0;
     bool uses_system_shared = false;
     bool uses_device_runtime = false;
+    bool uses_heap = false;
+    bool uses_printf = false;
     bool has_shared_variables = false;
     bool calls_indirectly = false;
   };

@@ -19,7 +19,6 @@
 namespace gantry::emulator {
 
 struct block;
-class device_heap;
 struct operation;
 
 // Where the engine's own spaces appear among generic addresses.
@@ -138,7 +137,6 @@ struct program_code {
   std::vector<loaded_kernel> kernels;
   std::map<std::string, region, std::less<>> variables;
   std::map<u64, u64> constant_memory;  ///< The start of each .const variable, by its end.
-  std::shared_ptr<device_heap> heap;   ///< Null unless it calls malloc or free.
 };
 
 }  // namespace gantry::emulator

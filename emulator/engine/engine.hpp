@@ -4,6 +4,7 @@
 // memory, and turns faults into error codes.
 
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -15,6 +16,7 @@
 #include <string_view>
 #include <vector>
 
+#include "emulator/engine/device_heap.hpp"
 #include "emulator/engine/launch_pool.hpp"
 
 namespace gantry::ptx {
@@ -105,6 +107,8 @@ struct kernel_info {
   std::optional<std::uint32_t> max_cluster_blocks;  ///< From .maxclusterrank.
   bool needs_cluster = false;                       ///< From .explicitcluster.
   bool uses_device_runtime = false;
+  bool uses_heap = false;    ///< Itself, or in a grid that it may launch.
+  bool uses_printf = false;  ///< Likewise.
 };
 
 struct kernel_code;
@@ -182,6 +186,9 @@ struct launch {
   bool cooperative = false;        ///< All blocks are resident together.
   std::uint32_t host_threads = 1;  ///< The most that may run blocks, the caller's included.
   child_rules children;
+  device_heap* heap = nullptr;  ///< In one region of the address space. Without it malloc fails.
+  /// How long all of a block's threads may wait on mbarriers in vain.
+  std::chrono::milliseconds patience = std::chrono::seconds{10};
 };
 
 enum class fault_kind {

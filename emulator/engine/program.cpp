@@ -55,6 +55,8 @@ class loader {
       for (const ptx::function* source : file_->functions)
         decoded_.push_back(decode_function(*source, module_));
     });
+    uses_heap_ = std::ranges::any_of(decoded_, &decoded_function::uses_heap);
+    uses_printf_ = std::ranges::any_of(decoded_, &decoded_function::uses_printf);
     const call_graph calls{decoded_, module_.address_taken};
     for (u32 index = 0; index < sources_.size(); ++index)
       program_.functions.push_back(std::move(decoded_[index].code));
@@ -219,6 +221,8 @@ class loader {
     code.uses_system_shared = reached.uses_system_shared;
     info.registers = reached.registers;
     info.uses_device_runtime = reached.uses_device_runtime;
+    info.uses_heap = reached.uses_device_runtime ? uses_heap_ : reached.uses_heap;
+    info.uses_printf = reached.uses_device_runtime ? uses_printf_ : reached.uses_printf;
     if (reached.calls_indirectly) code.callable = calls.reachable(index);
     info.static_shared_bytes = lay_out_shared(code, calls.shared_variables(index));
     info.local_bytes = code.entry->stack_bytes;
@@ -248,6 +252,8 @@ class loader {
   std::unordered_map<std::string_view, exported> exports_;
   std::vector<const ptx::function*> sources_;
   std::vector<decoded_function> decoded_;
+  bool uses_heap_ = false;  ///< In any function.
+  bool uses_printf_ = false;
 };
 
 }  // namespace

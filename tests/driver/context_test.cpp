@@ -154,6 +154,32 @@ TEST_F(driver_context, a_destroyed_context_stays_current_on_other_threads) {
   EXPECT_EQ(cuMemAlloc(&memory, 4), CUDA_ERROR_CONTEXT_IS_DESTROYED);
 }
 
+// cuCtxSetLimit
+TEST_F(driver_context, a_limit_is_fixed_by_the_first_kernel_that_uses_it) {
+  constexpr std::size_t bytes = std::size_t{4} << 20;
+  ok(launch("nothing", nullptr));
+  ok(cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, bytes));
+  ok(launch("print_if", nullptr, 0U));
+  EXPECT_EQ(cuCtxSetLimit(CU_LIMIT_PRINTF_FIFO_SIZE, 2 * bytes), CUDA_ERROR_INVALID_VALUE);
+  ok(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, bytes));
+  ok(launch("take_from_heap", nullptr, allocate(8), std::size_t{4}));
+  EXPECT_EQ(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 2 * bytes), CUDA_ERROR_INVALID_VALUE);
+}
+
+// The programming guide, on dynamic global memory allocation
+TEST_F(driver_context, the_heap_has_the_chosen_size_and_serves_every_module) {
+  constexpr std::size_t mebibyte = std::size_t{1} << 20;
+  ok(cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, 24 * mebibyte));
+  const CUdeviceptr pointer = allocate(8);
+  ok(launch("take_from_heap", nullptr, pointer, 48 * mebibyte));
+  EXPECT_EQ(read<CUdeviceptr>(pointer), 0U);
+  ok(launch("take_from_heap", nullptr, pointer, 10 * mebibyte));
+  EXPECT_NE(read<CUdeviceptr>(pointer), 0U);
+  kernels = load_kernels();
+  ok(launch("give_to_heap", nullptr, pointer));
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
+}
+
 // cuCtxEnablePeerAccess
 TEST_F(driver_context, a_context_is_not_its_own_peer) {
   EXPECT_NE(cuCtxEnablePeerAccess(primary, 0), CUDA_SUCCESS);

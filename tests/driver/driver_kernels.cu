@@ -1,5 +1,7 @@
 // Kernels for the tests of the driver's rules, and for the probe.
 
+#include <cstdio>
+
 extern "C" {
 
 __device__ unsigned counter = 7;
@@ -42,6 +44,18 @@ __global__ void through_shared(unsigned* to, unsigned word) {
   if (threadIdx.x == 0) words[word] = word;
   __syncthreads();
   if (threadIdx.x == 1) *to = words[word];
+}
+
+__global__ void take_from_heap(void** to, size_t bytes) {
+  *to = malloc(bytes);
+}
+
+__global__ void give_to_heap(void** from) {
+  free(*from);
+}
+
+__global__ void print_if(unsigned wanted) {
+  if (wanted != 0) printf("%u\n", wanted);
 }
 
 }  // extern "C"

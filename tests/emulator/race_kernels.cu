@@ -55,4 +55,10 @@ __global__ void report_fresh(unsigned* to, unsigned index) {
   local[index] = 0;
 }
 
+__global__ void borrow_from_heap(unsigned* to) {
+  unsigned* volatile word = new unsigned{1};
+  *to = *word;
+  delete word;
+}
+
 }  // extern "C"

@@ -76,6 +76,15 @@ class emulator_races : public loaded_emulator {
 
 const auto is_race = HasSubstr("with no order between them");
 
+TEST_F(emulator_races, streams_may_reuse_each_others_heap_memory) {
+  const std::string report = report_on([&] {
+    ok(launch("borrow_from_heap", a, x));
+    let_finish();
+    ok(launch("borrow_from_heap", b, y));
+  });
+  EXPECT_THAT(report, IsEmpty());
+}
+
 TEST_F(emulator_races, a_report_names_both_operations_their_streams_and_the_address) {
   const std::string report = report_on([&] {
     write(a, x + 3000, 64, 2);

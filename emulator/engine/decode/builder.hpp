@@ -18,6 +18,8 @@ struct decoded_function {
   std::vector<u32> shared_variables;
   bool calls_indirectly = false;
   bool uses_system_shared = false;
+  bool uses_heap = false;
+  bool uses_printf = false;
   u32 register_estimate = 0;
 };
 

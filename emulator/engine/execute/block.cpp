@@ -13,7 +13,8 @@ void block::begin_launch(grid& launched, u32 rank_in_cluster) {
   kernel = &code;
   config = shape;
   threads = shape.block.x * shape.block.y * shape.block.z;
-  memory.reset(launched, shape.parameters, code.shared_bytes(shape.dynamic_shared_bytes), threads);
+  memory.reset(launched, shape.heap, shape.parameters,
+               code.shared_bytes(shape.dynamic_shared_bytes), threads);
   memory.grow_local(code.entry->stack_bytes);
   frames.reset();
   frames.get(*this, *code.entry, 0);
@@ -23,6 +24,7 @@ void block::begin_block(extent block_index) {
   index = block_index;
   frames.enter_block(*this);
   meetings.reset();
+  stalls.reset();
   // Testing is cheaper than clearing, and few kernels use it.
   if (!cluster_barrier.arrived.empty() || !cluster_barrier.cleared.empty()) cluster_barrier = {};
   last_errors.clear();
@@ -46,7 +48,20 @@ block_state block::resume() {
   } while (lanes.switch_group());
   memory.running = lanes.live.count != 0;
   if (!memory.running) return block_state::finished;
-  return lanes.wake() ? block_state::waiting : block_state::blocked;
+  if (!lanes.wake()) return block_state::blocked;
+  check_for_stall();
+  return block_state::waiting;
+}
+
+void block::check_for_stall() {
+  // In a cluster, another block may yet arrive.
+  if (memory.neighbours.size() > 1 || !stalls.has_lasted(lanes, config.patience)) return;
+  lanes.current = stalls.last_wait.home;
+  lanes.pc = stalls.last_wait.pc;
+  throw lane_fault{fault_kind::barrier_deadlock, stalls.last_wait.lane,
+                   "this mbarrier does not complete: all " + std::to_string(lanes.live.count) +
+                       " remaining threads have waited for " +
+                       std::to_string(config.patience.count()) + " ms"};
 }
 
 void block::check_in() {

@@ -7,6 +7,7 @@
 #include "emulator/engine/execute/memory_map.hpp"
 #include "emulator/engine/execute/rendezvous.hpp"
 #include "emulator/engine/execute/spin_detector.hpp"
+#include "emulator/engine/execute/stall_watch.hpp"
 
 namespace gantry::emulator {
 
@@ -41,6 +42,7 @@ struct block {
   memory_map memory;
   rendezvous meetings;
   spin_detector spins;
+  stall_watch stalls;
   barrier_phase cluster_barrier;
   std::vector<device_error> last_errors;  ///< By lane, from the first use.
   async_copies copies;
@@ -106,6 +108,7 @@ struct block {
  private:
   void assign_masked(lane_register& target, u64 base, u64 stride);
   void check_in();
+  void check_for_stall();
 
   u32 until_check_in_ = 0;
   bool paused_ = false;

@@ -28,10 +28,12 @@ std::pair<memory_space, u64> resolve(memory_space space, u64 address) {
 
 }  // namespace
 
-void memory_map::reset(address_space& global, std::span<const std::byte> parameters,
-                       u32 shared_bytes, u32 threads) {
+void memory_map::reset(address_space& global, device_heap* heap,
+                       std::span<const std::byte> parameters, u32 shared_bytes, u32 threads) {
   global_ = &global;
   observer_ = global.observer();
+  heap_ = heap;
+  heap_region_.reset();
   running = false;
   recent_ = {};
   parameters_.assign(parameters.begin(), parameters.end());
@@ -93,14 +95,23 @@ window memory_map::find_global(u64 address) {
     const region buffer = buffers.find(address);  // Not remembered: a launch takes it away.
     return {buffer.base, buffer.size, buffer.host};
   }
+  if (in_heap(address)) return find_in_heap(address);
   const std::optional<region> found = global_->find(address);
   if (!found) return {};
   return recent_[next_recent_++ % recent_.size()] = {found->base, found->size, found->host};
 }
 
+window memory_map::find_in_heap(u64 address) {
+  if (!heap_region_) heap_region_ = global_->find(address);
+  const device_heap::piece live = heap_->find(address);  // Not remembered: any thread may free it.
+  if (!heap_region_ || live.size == 0) return {};
+  return {live.base, live.size, heap_region_->host + (live.base - heap_region_->base)};
+}
+
 void memory_map::note(memory_space space, touch how, u64 address, u64 bytes) const {
   const bool is_global = space == memory_space::global || space == memory_space::generic;
-  if (is_observed() && is_global && address < shared_window) observer_->note(how, address, bytes);
+  if (is_observed() && is_global && address < shared_window && !in_heap(address))
+    observer_->note(how, address, bytes);
 }
 
 std::byte* memory_map::locate(memory_access access, u64 address, u32 lane) {
@@ -128,7 +139,9 @@ void memory_map::refuse(memory_access access, u64 address, u32 lane) {
     throw lane_fault{fault_kind::misaligned_address, lane, "misaligned " + what};
   std::string why =
       ", outside the " + std::to_string(found.size) + " bytes at " + hex(found.base - base);
-  if (space == memory_space::global && found.size == 0) why = ", which is in no allocation";
+  if (space == memory_space::global && found.size == 0)
+    why = in_heap(address) ? ", which is in the heap but in no live malloc"
+                           : ", which is in no allocation";
   if (const memory_map* other = neighbour_at(address - base);
       space == memory_space::cluster && other != nullptr && !other->running) {
     why = ", whose block has not started or has exited";

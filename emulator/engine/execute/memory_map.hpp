@@ -48,8 +48,8 @@ class memory_map {
   bool running = false;  ///< Its block has begun and not ended, so others may reach its memory.
   parameter_buffers buffers;
 
-  void reset(address_space& global, std::span<const std::byte> parameters, u32 shared_bytes,
-             u32 threads);
+  void reset(address_space& global, device_heap* heap, std::span<const std::byte> parameters,
+             u32 shared_bytes, u32 threads);
 
   /// So that a block finds nothing that the one before it left.
   void poison();
@@ -80,7 +80,8 @@ class memory_map {
   [[nodiscard]] std::byte* locate_noted(memory_access access, u64 address, u32 lane);
 
   [[nodiscard]] bool is_observed() const { return observer_ != nullptr; }
-  /// Tells the observer, if there is one and the address is global.
+  /// Tells the observer, if there is one and the address is global. Not of the heap, where a free
+  /// and a malloc order accesses in a way that it cannot see.
   void note(memory_space space, touch how, u64 address, u64 bytes) const;
 
   [[noreturn]] void refuse(memory_access access, u64 address, u32 lane);
@@ -88,12 +89,18 @@ class memory_map {
  private:
   window search(memory_access access, u64 address);
   window find_global(u64 address);
+  window find_in_heap(u64 address);
   window find_in_cluster(u64 base, u64 offset);
+  [[nodiscard]] bool in_heap(u64 address) const {
+    return heap_ != nullptr && heap_->spans(address);
+  }
   /// Null unless a shared address is marked with the rank of a block.
   [[nodiscard]] memory_map* neighbour_at(u64 offset) const;
 
   address_space* global_ = nullptr;
   access_observer* observer_ = nullptr;
+  device_heap* heap_ = nullptr;
+  std::optional<region> heap_region_;  ///< From the first use.
   std::array<window, 8> recent_{};
   std::size_t next_recent_ = 0;
   std::vector<std::byte> parameters_;

@@ -183,6 +183,7 @@ template <class T>
 void load_acquire(block& state, const operation& op) {
   const address_row addresses{state, op, access_kind::read, touch::poll,
                               op.result_count * sizeof(T)};
+  state.stalls.note_hope();
   const auto poll = [&](std::byte* host, u32 element) {
     const T value = atomic_at<T>(host + element * sizeof(T)).load(std::memory_order_acquire);
     state.spins.observe(reinterpret_cast<std::uintptr_t>(host), value);
@@ -216,6 +217,7 @@ template <class T>
 void update(block& state, const operation& op) {
   const touch how = op.source_count == 3 ? touch::compare_and_swap : touch::atomic;
   const address_row addresses{state, op, access_kind::update, how, sizeof(T)};
+  state.stalls.note_hope();
   if (op.result_count != 0) state.open(state[op.results[0]], op.in_place);
   state.lanes.active.for_each([&](u32 lane) {
     const std::atomic_ref<T> target = atomic_at<T>(addresses.locate(lane));

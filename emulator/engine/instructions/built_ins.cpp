@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "emulator/engine/execute/block.hpp"
-#include "emulator/engine/execute/device_heap.hpp"
 #include "emulator/engine/instructions/print_format.hpp"
 
 namespace gantry::emulator {
@@ -46,8 +45,6 @@ struct built_in_call {
     }
     return result;
   }
-
-  [[nodiscard]] device_heap& heap() const { return *state.kernel->program->heap; }
 };
 
 u64 assert_fail(const built_in_call& in) {
@@ -76,14 +73,19 @@ u64 print(const built_in_call& in) {
 }
 
 u64 heap_allocate(const built_in_call& in) {
-  return in.heap().allocate(in.number(0));
+  device_heap* const heap = in.state.config.heap;
+  const u64 address = heap != nullptr ? heap->allocate(in.number(0)) : 0;
+  const window fresh = in.state.memory.find({memory_space::global, access_kind::write, 1}, address);
+  std::fill_n(fresh.host, fresh.size, unwritten);
+  return address;
 }
 
 u64 heap_release(const built_in_call& in) {
-  if (in.number(0) == 0 || in.heap().release(in.number(0))) return 0;
+  device_heap* const heap = in.state.config.heap;
+  if (in.number(0) == 0 || (heap != nullptr && heap->release(in.number(0)))) return 0;
   throw lane_fault{
       fault_kind::illegal_address, in.lane,
-      "free of a pointer that this module's malloc did not give, or that is already free"};
+      "free of a pointer that this context's malloc did not give, or that is already free"};
 }
 
 template <u64 (*Function)(const built_in_call&)>
@@ -101,14 +103,14 @@ struct built_in {
   std::string_view name;
   std::size_t parameters;
   handler execute;
-  bool needs_heap = false;
+  bool decoded_function::* mark = nullptr;
 };
 
 constexpr auto built_ins = std::to_array<built_in>({
     {"__assertfail", 5, call_built_in<assert_fail>},
-    {"vprintf", 2, call_built_in<print>},
-    {"malloc", 1, call_built_in<heap_allocate>, true},
-    {"free", 1, call_built_in<heap_release>, true},
+    {"vprintf", 2, call_built_in<print>, &decoded_function::uses_printf},
+    {"malloc", 1, call_built_in<heap_allocate>, &decoded_function::uses_heap},
+    {"free", 1, call_built_in<heap_release>, &decoded_function::uses_heap},
 });
 
 }  // namespace
@@ -116,10 +118,7 @@ constexpr auto built_ins = std::to_array<built_in>({
 handler find_built_in(builder& out, std::string_view name, const call_layout& site) {
   const auto* known = std::ranges::find(built_ins, name, &built_in::name);
   if (known == built_ins.end() || known->parameters != site.parameters.size()) return nullptr;
-  std::shared_ptr<device_heap>& heap = out.module.program->heap;
-  if (known->needs_heap && !heap)
-    heap = std::make_shared<device_heap>(
-        (*out.module.allocate)(device_heap::size, device_heap::alignment));
+  if (known->mark != nullptr) out.function.*known->mark = true;
   return known->execute;
 }
 

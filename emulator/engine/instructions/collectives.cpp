@@ -145,6 +145,11 @@ void barrier(block& state, const operation& op) {
       throw lane_fault{fault_kind::illegal_instruction, lane,
                        "there is no barrier " + std::to_string(number.at(lane))};
     }
+    if (count.at(lane) % warp_size != 0) {
+      throw lane_fault{fault_kind::illegal_instruction, lane,
+                       "a barrier's thread count must be a multiple of 32, and is " +
+                           std::to_string(count.at(lane))};
+    }
     freed |=
         state.meetings.arrive({static_cast<u32>(number.at(lane)), static_cast<u32>(count.at(lane)),
                                w, present, votes.warps[w], Mode != barrier_mode::arrive},

@@ -146,6 +146,7 @@ void mbarrier::store(counts next) {
       mbarrier_mark << 62 | next.parity << 61 |
       static_cast<u64>((next.bytes + mbarrier_limit) << 40 | next.expected << 20 | next.pending);
   std::memcpy(host_, &bits, sizeof bits);
+  state_.stalls.note_hope();
 }
 
 void mbarrier::initialise(u64 count) {
@@ -185,6 +186,7 @@ bool mbarrier::has_passed(u64 parity) {
     const std::optional<u32> bytes = state_.copies.keep_promise(host_);
     if (!bytes) {
       state_.spins.observe(reinterpret_cast<std::uintptr_t>(host_), word());
+      state_.stalls.note_failed_wait(state_.lanes, lane_);
       return false;
     }
     if (*bytes == 0) {

@@ -88,7 +88,6 @@ constexpr auto special_registers = std::to_array<special_register>({
     {"%reserved_smem_offset_1", by_launch, system_shared, system_shared_bytes / 2},
     {"%reserved_smem_offset_end", by_launch, system_shared, system_shared_bytes},
     {"%reserved_smem_offset_cap", by_launch, nullptr, system_shared_bytes},
-    {"WARP_SZ", by_launch, nullptr, warp_size},
     {"%nwarpid", by_launch, nullptr, max_warps},
     // A launch runs its blocks one by one, as a single multiprocessor might.
     {"%smid", by_launch, nullptr, 0},

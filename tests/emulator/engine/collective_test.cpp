@@ -356,5 +356,29 @@ TEST(matrices, a_warpgroup_product_reads_swizzled_tiles) {
   EXPECT_EQ(place("0x8000004000100000", true, 14, 9), 1024 + 6 * 64 + (1 ^ 3) * 16 + 2);
 }
 
+TEST(barriers, an_mbarrier_that_lacks_an_arrival_is_reported) {
+  // The second warp works for many turns before it arrives.
+  const auto outcome = [](const std::string& arrivals) {
+    test_device gpu{
+        kernel_around(".shared .b64 m; mbarrier.init.shared.b64 [m], " + arrivals + R"(; bar.sync 0;
+        mov.u32 %r0, %tid.x; shr.u32 %r0, %r0, 5; mul.lo.u32 %r0, %r0, 100000;
+        work: sub.u32 %r0, %r0, 1; setp.gt.s32 %p0, %r0, 0; @%p0 bra work;
+        mbarrier.arrive.shared.b64 %d1, [m];
+        again: mbarrier.test_wait.shared.b64 %p0, [m], %d1;
+        @!%p0 bra again;)")};
+    return gpu.attempt("k", {{}, {64}}, gpu.zeros<std::uint64_t>(1));
+  };
+  EXPECT_FALSE(outcome("64"));
+  const fault stuck = outcome("65").value_or(fault{fault_kind::aborted});
+  EXPECT_EQ(stuck.kind, fault_kind::barrier_deadlock);
+  EXPECT_NE(stuck.message.find("PTX line 10,"), std::string::npos) << stuck.message;
+}
+
+TEST(barriers, a_thread_count_is_in_whole_warps) {
+  test_device gpu{kernel_around("mov.u32 %r0, 33; bar.sync 1, %r0;")};
+  const auto failure = gpu.attempt("k", {{}, {64}}, gpu.zeros<std::uint64_t>(1));
+  EXPECT_EQ(failure.value_or(fault{fault_kind::aborted}).kind, fault_kind::illegal_instruction);
+}
+
 }  // namespace
 }  // namespace gantry::emulator

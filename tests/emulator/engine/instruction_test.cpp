@@ -2,7 +2,6 @@
 
 #include <cfenv>
 
-#include "emulator/engine/execute/device_heap.hpp"
 #include "emulator/engine/instructions/print_format.hpp"
 #include "tests/emulator/engine/snippet.hpp"
 
@@ -249,16 +248,17 @@ TEST(print_format, gives_the_host_only_what_it_has_checked) {
 }
 
 TEST(device_heap, joins_what_is_freed_and_refuses_strangers) {
-  std::vector<std::byte> bytes(device_heap::size);
-  device_heap heap{{4096, bytes.size(), bytes.data()}};
+  constexpr u64 size = 1024;
+  constexpr u64 gap = device_heap::alignment;
+  device_heap heap{{4096, size}};
   std::array<u64, 4> quarters{};
-  for (u64& address : quarters) address = heap.allocate(device_heap::size / 4 - 1);
+  for (u64& address : quarters) address = heap.allocate(size / 4 - gap - 1);
   EXPECT_EQ(heap.allocate(1), 0U);
   EXPECT_FALSE(heap.release(quarters[0] + 16));
   for (const int index : {2, 0, 1, 3}) EXPECT_TRUE(heap.release(quarters[index]));
   EXPECT_FALSE(heap.release(quarters[0]));
   EXPECT_EQ(heap.allocate(~u64{0}), 0U);
-  EXPECT_EQ(heap.allocate(device_heap::size), 4096U);
+  EXPECT_EQ(heap.allocate(size - gap), 4096U);
 }
 
 TEST(instructions, ignore_and_keep_the_rounding_mode_of_the_caller) {

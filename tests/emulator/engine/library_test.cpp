@@ -86,5 +86,20 @@ TEST_F(library_kernels, the_heap_lasts_between_launches_and_refuses_a_second_fre
             fault_kind::illegal_address);
 }
 
+TEST_F(library_kernels, the_heap_refuses_overruns_and_freed_memory) {
+  const auto cells = gpu.zeros<u64>(3);
+  const auto out = gpu.zeros<int>(3);
+  const auto refuses = [&](int index) {
+    const auto failure = gpu.attempt("read_cell", {}, cells, index, out);
+    return failure && failure->message.find("in no live malloc") != std::string::npos;
+  };
+  gpu.run("make_cells", {{}, {3}}, cells);
+  gpu.run("read_cell", {}, cells, 0, out);
+  EXPECT_TRUE(refuses(1));
+  EXPECT_TRUE(refuses(4));
+  gpu.run("take_cells", {{}, {3}}, cells, out);
+  EXPECT_TRUE(refuses(0));
+}
+
 }  // namespace
 }  // namespace gantry::emulator

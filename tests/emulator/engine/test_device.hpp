@@ -55,8 +55,14 @@ class test_device final : public address_space {
     std::vector<std::byte> bytes(kernel->info.parameter_bytes);
     [[maybe_unused]] std::size_t index = 0;
     (pack(bytes, kernel->info.parameters.at(index++), args), ...);
-    return emulator::run(*kernel, {shape.grid, shape.block, shape.shared_bytes, bytes, shape.abort},
-                         *this);
+    if (kernel->info.uses_heap && !heap_) {
+      const region whole = allocate(4096);
+      heap_.emplace(device_heap::piece{whole.base, whole.size});
+    }
+    launch config{shape.grid, shape.block, shape.shared_bytes, bytes, shape.abort};
+    config.heap = heap_ ? &*heap_ : nullptr;
+    config.patience = {};  // No kernel here has a timeout.
+    return emulator::run(*kernel, config, *this);
   }
 
   /// Fails the test on a fault.
@@ -98,6 +104,7 @@ class test_device final : public address_space {
 
   std::deque<std::vector<std::byte>> storage_;
   loaded_program program_;
+  std::optional<device_heap> heap_;
 };
 
 }  // namespace gantry::emulator

@@ -57,6 +57,10 @@ extern "C" __global__ void make_cells(int** cells) {
   cells[threadIdx.x] = new int(threadIdx.x);
 }
 
+extern "C" __global__ void read_cell(int** cells, int index, int* out) {
+  *out = cells[0][index];
+}
+
 extern "C" __global__ void take_cells(int** cells, int* out) {
   out[threadIdx.x] = *cells[threadIdx.x];
   delete cells[threadIdx.x];
