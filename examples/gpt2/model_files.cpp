@@ -95,8 +95,8 @@ config read_config(const path& file) {
   read.inner_width = fields["n_inner"].is_null() ? 4 * read.width : count("n_inner", 1, 32'768);
   read.end_of_text = count("eos_token_id", 0, read.vocabulary - 1);
   const json& epsilon = fields["layer_norm_epsilon"];
-  if (!epsilon.is_number() || epsilon <= 0 || epsilon >= 1)
-    throw refuse("layer_norm_epsilon", "between 0 and 1");
+  if (!epsilon.is_number() || epsilon <= 0 || epsilon >= 1 || !std::isnormal(epsilon.get<float>()))
+    throw refuse("layer_norm_epsilon", "between 0 and 1, as a 32-bit float");
   read.epsilon = epsilon.get<float>();
   return read;
 }

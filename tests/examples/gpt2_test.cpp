@@ -216,6 +216,7 @@ TEST_F(Gpt2, RefusesDamagedAndMismatchedFilesWithTheCause) {
       {"config.json", "layer\":2", "layer\":3", "lacks h.2.ln_1.weight"},
       {"config.json", "layer\":2", "layer\":1", "has no place for"},
       {"config.json", "263", "264", "263 tokens, and config.json says 264"},
+      {"config.json", "1e-5", "1e-55", "layer_norm_epsilon is 1e-55"},
       {"config.json", "262", "263", "eos_token_id is 263"},
       {"vocab.json", ":256", ":257", "is taken"},
       {"vocab.json", ":256", ":999", "the id 999"},

@@ -146,7 +146,7 @@ void client::run_round() {
       (void)steps[pick(steps.size())].wait_for(pick(2000) * 1us);
       plan == upset::cancel ? work.cancel() : void(stopper.request_stop());
     }
-    if (style.wait(std::move(result)) != model) fail_round("a wrong result");
+    if (style.wait(result) != model) fail_round("a wrong result");
     if (plan == upset::cancel_early || plan == upset::deadline_early)
       fail_round("a job that had to fail did not");
     ++site_.right;

@@ -77,7 +77,7 @@ class client {
 
 struct wait_style {
   const char* name;
-  words (*wait)(future<words>);
+  words (*wait)(future<words>&);
 };
 std::span<const wait_style> wait_styles();
 

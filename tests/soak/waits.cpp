@@ -28,13 +28,13 @@ testing::eager_task await_into(future<words> result, parcel& out) {
   }
 }
 
-words by_coroutine(future<words> result) {
+words by_coroutine(future<words>& result) {
   parcel out;
   await_into(std::move(result), out).join();
   return out.take();
 }
 
-words by_asio(future<words> result) {
+words by_asio(future<words>& result) {
   boost::asio::io_context loop{1};
   parcel out;
   result(boost::asio::bind_executor(loop, [&](std::exception_ptr failure, words values) {
@@ -44,18 +44,18 @@ words by_asio(future<words> result) {
   return out.take();
 }
 
-words by_polling(future<words> result) {
+words by_polling(future<words>& result) {
   while (!result.wait_for(200us)) continue;
   if (!result.ready()) fail("wait_for gave true for a future that is not ready");
   return result.get();
 }
 
-words by_when_all(future<words> result) {
+words by_when_all(future<words>& result) {
   const future<> same = result;
   return std::get<0>(when_all(same, std::move(result)).get());
 }
 
-words by_when_any(future<words> result) {
+words by_when_any(future<words>& result) {
   const future<> same = result;
   if (when_any(same, result).get() > 1 || !result.ready()) fail("when_any ended too soon");
   return result.get();
@@ -65,8 +65,8 @@ words by_when_any(future<words> result) {
 
 std::span<const wait_style> wait_styles() {
   static constexpr wait_style all[] = {
-      {"get", [](future<words> result) { return result.get(); }},
-      {"to_std_future", [](future<words> result) { return result.to_std_future().get(); }},
+      {"get", [](future<words>& result) { return result.get(); }},
+      {"to_std_future", [](future<words>& result) { return result.to_std_future().get(); }},
       {"wait_for", by_polling},
       {"co_await", by_coroutine},
       {"when_all", by_when_all},
