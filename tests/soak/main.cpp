@@ -77,9 +77,15 @@ void run_spell(site& shared, std::span<executor> executors, std::span<client> cl
 
 void run_spells(site& shared, std::chrono::seconds length, std::mt19937_64& random) {
   // Few streams, a short window and small caches, so that jobs queue and graphs are evicted.
+  // The race check keeps a history for each page in use, so staging must wrap round early on.
   std::array executors{
-      executor{shared.device, {.streams = 3, .window = 4, .graph_cache_entries = 4}},
-      executor{shared.device, {.streams = 4, .merge_repeats = true, .graph_cache_entries = 4}}};
+      executor{shared.device,
+               {.streams = 3, .window = 4, .staging_bytes = 3 << 12, .graph_cache_entries = 4}},
+      executor{shared.device,
+               {.streams = 4,
+                .staging_bytes = 4 << 12,
+                .merge_repeats = true,
+                .graph_cache_entries = 4}}};
   std::vector<client> clients;
   clients.reserve(thread_count);
   for (unsigned i = 0; i < thread_count; ++i) clients.emplace_back(shared, executors, random());
