@@ -110,7 +110,8 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   void begin_turn(std::optional<permit> granted, std::optional<turn>& into) noexcept;
   merger* lend_merger(const job_state& job);
   void end_turn(turn& ended, section& locked);
-  reaping reap(issuer_kind by) noexcept;
+  /// `unpushed` is what the caller has just issued, which a fault's message must name too.
+  reaping reap(issuer_kind by, const batch* unpushed = nullptr) noexcept;
   [[nodiscard]] bool needs_attention() const noexcept;
   bool linger() noexcept;
   std::optional<time_point> prepare_to_sleep(std::chrono::nanoseconds quiet) noexcept;

@@ -34,7 +34,8 @@ void scheduler::serve() noexcept {
   bool progress = true;
   time_point quiet_since;
   while (true) {
-    progress |= reap(issuer_kind::worker) == reaping::progress;
+    progress |=
+        reap(issuer_kind::worker, current ? &current->issued : nullptr) == reaping::progress;
     if (current || needs_attention()) {
       // One section ends a turn and begins the next, so that a lone job is never up for grabs.
       section locked{*this};
@@ -127,7 +128,7 @@ void scheduler::end_turn(turn& ended, section& locked) {
   review(job, locked);
 }
 
-scheduler::reaping scheduler::reap(issuer_kind by) noexcept {
+scheduler::reaping scheduler::reap(issuer_kind by, const batch* unpushed) noexcept {
   reaping outcome = reaping::nothing;
   for (const auto& each : lanes_) {
     if (!each->has_batches() || !each->try_begin_reaping()) continue;
@@ -153,7 +154,7 @@ scheduler::reaping scheduler::reap(issuer_kind by) noexcept {
     }
     if (found.left_some) outcome = reaping::needs_worker;
     if (found.fault != CUDA_SUCCESS) {
-      declare_fault(found.fault);
+      declare_fault(found.fault, unpushed ? *unpushed : batch{});
       const section locked{*this};
     }
   }

@@ -24,6 +24,9 @@ std::string in_hex(auto value) {
 class emulator_races : public loaded_emulator {
  protected:
   void SetUp() override {
+#ifdef __SANITIZE_THREAD__
+    GTEST_SKIP() << "the sanitizer would report the planted races first";
+#endif
     setenv("GANTRY_EMULATOR_CHECK", "races", 1);
     ok(cuInit(0));
   }

@@ -6,8 +6,11 @@
 
 namespace gantry::testing {
 
-// Every program that uses the rig has the emulator check its streams for races.
+// Every program that uses the rig has the emulator check its streams for races. Under
+// ThreadSanitizer that is too slow, and the sanitizer sees the emulator's own accesses.
+#ifndef __SANITIZE_THREAD__
 [[maybe_unused]] static const int race_check = setenv("GANTRY_EMULATOR_CHECK", "races", 0);
+#endif
 
 void* driver_symbol(const device& on, const char* name) {
   void* symbol = dlsym(dlopen(on.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD), name);

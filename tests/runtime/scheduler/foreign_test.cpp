@@ -35,6 +35,9 @@ TEST_F(Foreign, ACallGetsTheStreamAndPointersInOrder) {
 
 // This also shows that the rig has the race check on.
 TEST_F(Foreign, AWriteThatNoJobWaitsForIsARace) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "the sanitizer would report the planted race first";
+#endif
   NEEDS_EMULATOR();
   const buffer<unsigned> cell = device.allocate<unsigned>(1);
   ::testing::internal::CaptureStderr();

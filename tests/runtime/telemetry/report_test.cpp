@@ -395,6 +395,7 @@ TEST_F(Logs, SayWhyAJobFailedAndTheDeviceWasLost) {
     executor gpu{device};
     const future<> threw = gpu.make_job({.name = "rash"}).call([](CUstream) { throw 42; });
     EXPECT_THROW(threw.get(), int);
+    gpu.drain().get();
     job work = gpu.make_job();
     EXPECT_TRUE(fails(errc::device_lost, fault(work)));
     EXPECT_NO_THROW((void)gpu.stalls());
