@@ -170,7 +170,8 @@ std::vector<job_state*> scheduler::active_jobs() {
 
 /// Brings everything else in line with the job's own fields. Every change ends here.
 void scheduler::review(job_state& job, section& locked) {
-  if (job.head && !job.closed_by && !job.blocker) check_barrier(job, locked);
+  // A turn may end by parking the job itself, and is reviewed then.
+  if (job.head && !job.closed_by && !job.blocker && !job.in_turn) check_barrier(job, locked);
   if (job.closed_by) {
     drop_queued(job, locked);
     close_branches(job, locked);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "emulator/limits.hpp"
+#include "runtime/scheduler/timeline.hpp"
 #include "tests/launchers/tree_types.hpp"
 #include "tests/support/rig.hpp"
 #include "tests/support/toolchain.hpp"
@@ -435,6 +437,42 @@ TEST_F(Nested, AnIssuedTreeFinishesAndNothingPassesIt) {
   tree.open();
   EXPECT_FALSE(status_of(tree.done));
   EXPECT_EQ(*ran.data(), 0U);
+}
+
+// The wait arrives in the middle of the turn that will park the job behind its tree.
+TEST_F(Nested, AWaitThatArrivesWhileATreeIsIssuedParksTheJobOnce) {
+  NEEDS_EMULATOR();
+  const kernel<stamp_signature> stamp{compiled, "stamp"};
+  const auto times = device.allocate<unsigned>(2);
+  executor narrow{device, {.streams = 1}};
+  job on = narrow.make_job();
+  const gate closed = make_gate();
+  closed.block(work);
+  CUstream stream = nullptr;
+  on.call([&](CUstream lent) { stream = lent; }).get();
+
+  // The stream is full after the tree's four commands, which holds the turn up at its event.
+  const current_context context{device};
+  std::atomic<bool> released = false;
+  const auto wait = [](void* flag) { static_cast<std::atomic<bool>*>(flag)->wait(false); };
+  for (std::size_t i = 0; i + 4 < emulator::limits::queued_commands; ++i) {
+    ASSERT_EQ(DRIVER_CALL(device, cuLaunchHostFunc)(stream, wait, &released), CUDA_SUCCESS);
+  }
+  const std::uint64_t records = calls_of("cuEventRecord");
+  const future<> tree = on.launch(stamp, nested{}, times, 0, 0, 0);
+  EXPECT_TRUE(eventually([&] { return calls_of("cuEventRecord") > records; }));
+  const future<> end = on.after(work.settled());
+  (void)narrow.make_job();  // It makes the scheduler look at what has arrived.
+  released = true;
+  released.notify_all();
+  EXPECT_FALSE(status_of(tree));
+
+  // Parked twice, the job would be left on a list of waiters. Only its two futures may have it.
+  on.cancel();
+  EXPECT_TRUE(fails(errc::cancelled, end));
+  const auto& state = detail::access::state(end).goal.line();
+  on = {};
+  EXPECT_TRUE(eventually([&] { return state.references() <= 2; })) << state.references();
 }
 
 TEST_F(Nested, AFaultReachesTreesThatWaitForThePool) {

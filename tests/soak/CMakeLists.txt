@@ -5,3 +5,6 @@ add_dependencies(gantry-soak
 
 add_test(NAME Soak.FiveSeconds COMMAND gantry-soak 5 1)
 set_tests_properties(Soak.FiveSeconds PROPERTIES TIMEOUT 120 LABELS gantry-soak)
+if(GANTRY_SANITIZER AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  target_compile_options(gantry-soak PRIVATE -Wno-tsan)  # Asio has fences, which it does not rely on for order.
+endif()
