@@ -5,9 +5,10 @@
 #include "emulator/engine/engine.hpp"
 #include "ptx/parser.hpp"
 
+struct device_full {};
+
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   namespace emulator = gantry::emulator;
-  struct device_full {};
   constexpr std::uint64_t megabyte = 1 << 20;
 
   // Each has its exact size, so that an initialiser cannot pass its end unseen.
