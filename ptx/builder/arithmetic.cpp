@@ -32,10 +32,6 @@ term one_of_type(type of) {
   return {of, of == type::f64 ? 0x3ff0'0000'0000'0000U : 1U};
 }
 
-std::string move_of(type of) {
-  return "mov." + (of == type::f32 || of == type::f64 ? exact_name(of) : bits_name(of));
-}
-
 }  // namespace
 
 term compute(std::string_view opcode, std::initializer_list<term> operands) {
@@ -94,7 +90,6 @@ term convert(type to, term from) {
 
 term reinterpret(type to, term from) {
   body_writer& body = body_writer::current();
-  const auto is_real = [](type of) { return of == type::f32 || of == type::f64; };
   // Registers of bits hold any type of their size.
   if (from.scope != 0 && is_real(to) == is_real(from.of)) return {to, from.bits, from.scope};
   return body.add_giving(to, "mov." + bits_name(to), {body.in_register(from)});

@@ -68,6 +68,10 @@ std::string bits_name(type of) {
   return of == type::pred ? "pred" : "b" + std::to_string(8 * std::max(bytes_of(of), 2U));
 }
 
+std::string move_of(type of) {
+  return "mov." + (is_real(of) ? exact_name(of) : bits_name(of));
+}
+
 unsigned bytes_of(type of) noexcept {
   return row_of(of).bytes;
 }
@@ -76,8 +80,12 @@ bool is_float(type of) noexcept {
   return of >= type::f16;
 }
 
+bool is_real(type of) noexcept {
+  return of == type::f32 || of == type::f64;
+}
+
 bool is_small_float(type of) noexcept {
-  return is_float(of) && of < type::f32;
+  return is_float(of) && !is_real(of);
 }
 
 bool is_signed(type of) noexcept {
@@ -152,9 +160,8 @@ operand body_writer::use(term value) {
 
 operand body_writer::in_register(term value) {
   if (value.scope != 0) return use(value);
-  const bool real = is_float(value.of) && !is_small_float(value.of);
-  return use(add_giving(value.of, "mov." + (real ? exact_name(value.of) : bits_name(value.of)),
-                        {real ? use(value) : literal(value.bits)}));
+  return use(add_giving(value.of, move_of(value.of),
+                        {is_real(value.of) ? use(value) : literal(value.bits)}));
 }
 
 operand body_writer::in_registers(std::span<const term> values) {

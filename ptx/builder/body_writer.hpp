@@ -15,8 +15,11 @@ std::string memory_name(type of);
 /// "b32", or "pred".
 std::string bits_name(type of);
 std::string exact_name(type of);
+/// The instruction that copies it: "mov.b32".
+std::string move_of(type of);
 unsigned bytes_of(type of) noexcept;
 bool is_float(type of) noexcept;
+bool is_real(type of) noexcept;
 bool is_small_float(type of) noexcept;
 bool is_signed(type of) noexcept;
 

@@ -45,23 +45,25 @@ CUdevice handle_of(const driver& api, int ordinal) {
   return handle;
 }
 
-int attribute_of(const driver& api, int ordinal, CUdevice_attribute which) {
-  int value = 0;
-  check_opening(api, api.device_attribute(&value, which, handle_of(api, ordinal)), ordinal);
-  return value;
+/// Gives a function that reads one attribute of the device.
+auto attributes_of(const driver& api, int ordinal, CUdevice handle) {
+  return [&api, ordinal, handle](CUdevice_attribute which) {
+    int value = 0;
+    check_opening(api, api.device_attribute(&value, which, handle), ordinal);
+    return value;
+  };
 }
 
 device_abilities read_abilities(const driver& api, int ordinal) {
-  return {attribute_of(api, ordinal, CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0,
-          attribute_of(api, ordinal, CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0,
-          attribute_of(api, ordinal, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)};
+  const auto attribute = attributes_of(api, ordinal, handle_of(api, ordinal));
+  return {attribute(CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH) != 0,
+          attribute(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0,
+          attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)};
 }
 
 device_properties read_properties(const driver& api, int ordinal) {
   const CUdevice handle = handle_of(api, ordinal);
-  const auto attribute = [&](CUdevice_attribute which) {
-    return attribute_of(api, ordinal, which);
-  };
+  const auto attribute = attributes_of(api, ordinal, handle);
   std::array<char, 256> name{};
   check_opening(api, api.device_name(name.data(), name.size() - 1, handle), ordinal);
   std::size_t memory_bytes = 0;

@@ -89,9 +89,8 @@ void log_launches(const batch& issued, position end, unsigned stream) {
   for_each_launch(issued, end, [&](operation& launch, const operation& carrier) {
     const launch_view view{launch};
     const launch_mode& mode = view.kernel->mode;
-    std::string form = spell(shape{widen(view.size->grid), widen(view.size->block)});
-    if (view.size->shared_bytes > 0)
-      form += fmt::format(", {} shared bytes", view.size->shared_bytes);
+    const auto& [grid, block, shared_bytes] = *view.size;
+    std::string form = spell(shape{widen(grid), widen(block), shared_bytes});
     if (mode.cooperative) form += ", cooperative";
     if (mode.cluster[0] > 0) form += ", cluster " + spell(widen(mode.cluster));
     if (std::holds_alternative<ops::tree>(launch.body)) form += ", nested";
