@@ -19,8 +19,8 @@
 #include <gantry/future.hpp>
 
 // Asio 1.81's plain co_await of an operation that gives (exception_ptr, T) does not compile: it
-// tests
-// `*result` where it means `*result.ex_`. This supplies the operator, and later versions ignore it.
+// tests `*result` where it means `*result.ex_`. This supplies the operator, and later versions
+// ignore it.
 namespace boost::asio::detail {
 template <class Result>
   requires std::is_same_v<decltype(Result::ex_), std::exception_ptr*> &&

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <memory>
 #include <source_location>
 #include <type_traits>
+#include <utility>
 
 #include <gantry/detail/access.hpp>
 #include <gantry/detail/memory.hpp>
@@ -12,16 +14,19 @@ namespace gantry {
 
 class device;
 
-/// An array in device memory. Copies and slices share it. It is freed once the last of them is
-/// gone and the device has finished with it, and dropping one never blocks.
+/// An array of a trivially copyable type in device memory. Copies and slices share it. It is freed
+/// once the last of them is gone and the device has finished with it, and dropping one never
+/// blocks. It is as thread-safe as a std::shared_ptr.
 template <detail::element T>
 class buffer {
  public:
+  /// T without its const.
   using value_type = std::remove_const_t<T>;
 
   /// An empty buffer.
   buffer() = default;
 
+  /// A `buffer<T>` converts to a `buffer<const T>`, which shares its memory.
   template <class U>
     requires std::is_same_v<const U, T>
   buffer(buffer<U> other) noexcept : state_{std::move(detail::access::state(other))} {}
@@ -29,14 +34,16 @@ class buffer {
   /// Wraps `count` elements that other code allocated on `device`. `owner` is released, on a
   /// thread of the device's, when no buffer or operation uses the memory any more.
   /// Throws invalid_argument for a null pointer with a count above zero.
-  static buffer adopt(const std::same_as<gantry::device> auto& device, T* pointer,
-                      std::size_t count, std::shared_ptr<const void> owner,
-                      std::source_location site = std::source_location::current()) {
+  [[nodiscard]] static buffer adopt(const std::same_as<gantry::device> auto& device, T* pointer,
+                                    std::size_t count, std::shared_ptr<const void> owner,
+                                    std::source_location site = std::source_location::current()) {
     return buffer{detail::adopt_memory(*detail::access::state(device), pointer,
                                        {count, sizeof(T), site}, std::move(owner))};
   }
 
+  /// In elements.
   [[nodiscard]] std::size_t size() const noexcept { return state_.bytes / sizeof(T); }
+  /// Whether size() is zero.
   [[nodiscard]] bool empty() const noexcept { return state_.bytes == 0; }
 
   /// The device address. A buffer from job::allocate has none until that operation is issued, and

@@ -11,20 +11,19 @@
 
 namespace gantry {
 
+/// What the driver says of a device, and the limits that its launches are checked against.
 struct device_properties {
-  std::string name;
-  int ordinal = 0;
-  /// The driver library that runs the device, and its CUDA version, such as 13000 for 13.0.
-  std::string driver;
-  int driver_version = 0;
-  /// Such as 90 for sm_90.
-  int compute_capability = 0;
-  int multiprocessors = 0;
-  int warp_size = 0;
-  std::size_t memory_bytes = 0;
-  extent max_grid;
-  extent max_block;
-  int max_threads_per_block = 0;
+  std::string name;               ///< Such as "NVIDIA H100 PCIe".
+  int ordinal = 0;                ///< Its number among the driver's devices, from 0.
+  std::string driver;             ///< The driver library that runs it.
+  int driver_version = 0;         ///< That library's CUDA version, such as 13000 for 13.0.
+  int compute_capability = 0;     ///< Such as 90 for sm_90.
+  int multiprocessors = 0;        ///< Each runs several blocks at once.
+  int warp_size = 0;              ///< In threads.
+  std::size_t memory_bytes = 0;   ///< All of it, whether free or not.
+  extent max_grid;                ///< In blocks, on each axis.
+  extent max_block;               ///< In threads, on each axis.
+  int max_threads_per_block = 0;  ///< Over all three axes. A kernel's own limit may be lower.
   /// Static and dynamic together. Static alone is limited to 48 KiB.
   std::size_t max_shared_bytes_per_block = 0;
 };
@@ -35,12 +34,15 @@ class device {
  public:
   /// The first device. Throws no_device, or driver_error if the driver is there but broken.
   device() : device{0} {}
+  /// The device with that number, from 0 to count() - 1. Throws as the default constructor does.
   explicit device(int ordinal);
 
   /// How many devices the driver has. Throws as the constructor does.
-  static int count();
+  [[nodiscard]] static int count();
 
+  /// Whether kernels run on the CPU, under Gantry's emulator.
   [[nodiscard]] bool is_emulated() const noexcept;
+  /// The reference is valid until the process ends.
   [[nodiscard]] const device_properties& properties() const noexcept;
 
   /// Uninitialised device memory. It may block, unlike job::allocate. Throws out_of_memory.
@@ -59,6 +61,7 @@ class device {
         detail::allocate_pinned(*state_, {count, sizeof(T), site}));
   }
 
+  /// Whether both are the same device of the same driver.
   friend bool operator==(const device&, const device&) = default;
 
  private:

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <functional>
 #include <memory>
 #include <source_location>
 #include <string>
@@ -23,6 +26,7 @@ class scheduler;
 struct health_report {
   /// Zero, device_lost or shut_down.
   std::error_code code;
+  /// A sentence. After a fault it names the kernels that were in flight.
   std::string reason;
 
   /// True when healthy.
@@ -32,7 +36,7 @@ struct health_report {
 /// One device's streams and worker pool. Thread-safe. Its jobs, futures and buffers may outlive it.
 class executor {
  public:
-  /// Throws invalid_argument for an option out of range.
+  /// Starts the workers. Throws invalid_argument for an option out of range.
   explicit executor(const device& device, const executor_options& options = {});
   executor(const executor&) = delete;
   executor& operator=(const executor&) = delete;
@@ -40,7 +44,8 @@ class executor {
   /// time it returns.
   ~executor();
 
-  /// Throws queue_full at the bound on live jobs, device_lost or shut_down.
+  /// A new job with no operations. Throws queue_full at the bound on live jobs, device_lost after a
+  /// fault, or shut_down.
   [[nodiscard]] job make_job(const job_options& options = {},
                              std::source_location site = std::source_location::current());
 
@@ -62,14 +67,18 @@ class executor {
   [[nodiscard]] future<> drain();
 
   /// Refuses new work, and blocks until the rest has settled or `timeout` has passed. Whatever is
-  /// unfinished then fails with shut_down. Returns whether everything had settled.
+  /// unfinished then fails with shut_down. Returns whether everything had settled. Throws
+  /// would_deadlock on the completion thread or inside job::call, unless `timeout` is zero.
   bool shutdown(std::chrono::milliseconds timeout);
+  /// Shuts down with executor_options::shutdown_timeout.
   bool shutdown() { return shutdown(options().shutdown_timeout); }
 
+  /// Whether it still takes work. It never waits for the device.
   [[nodiscard]] health_report health() const;
 
+  /// The counters of graphs, which are always kept.
   [[nodiscard]] executor_stats stats() const noexcept;
-  /// The same, with each kernel's statistics.
+  /// stats(), and each kernel's statistics if executor_options::statistics asks for them.
   [[nodiscard]] stats_report report() const;
 
   /// What each unfinished job is waiting for, for up to `most` jobs. It never waits for the device.

@@ -12,8 +12,8 @@ namespace gantry {
 
 /// A share of a range of indices.
 struct part {
-  std::size_t offset;
-  std::size_t count;
+  std::size_t offset = 0;  ///< The first index.
+  std::size_t count = 0;   ///< Never zero in a part that fan_out gives.
 };
 
 namespace detail {
@@ -32,7 +32,7 @@ future<> fan_out(job& parent, std::size_t count, Body&& body,
   return detail::fan_out(parent, count, std::ref(body), site);
 }
 
-/// The same for a list: `body(branch, item)` is called for each item, in order.
+/// Splits a list in the same way, and calls `body(branch, item)` for each item, in order.
 template <std::ranges::forward_range Items,
           std::invocable<job&, std::ranges::range_reference_t<Items>> Body>
 future<> fan_out(job& parent, Items&& items, Body&& body,

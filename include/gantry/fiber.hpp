@@ -6,9 +6,7 @@
 #include <gantry/detail/sleeper.hpp>
 #include <gantry/future.hpp>
 
-namespace gantry {
-
-namespace this_fiber {
+namespace gantry::this_fiber {
 
 /// As future::get, but suspends only the calling Boost fiber. Under a work-stealing scheduler it
 /// may return on another thread.
@@ -25,5 +23,4 @@ T get(const future<T>& awaited) {
   return state.take();
 }
 
-}  // namespace this_fiber
-}  // namespace gantry
+}  // namespace gantry::this_fiber

@@ -32,8 +32,10 @@ concept completion_token = !std::is_pointer_v<std::decay_t<Token>> ||
 template <class T = void>
 class future {
  public:
+  /// What get() gives.
   using value_type = T;
 
+  /// A future that is not valid.
   future() = default;
   future(const future&)
     requires std::is_void_v<T>
@@ -45,24 +47,27 @@ class future {
   future& operator=(future&&) noexcept = default;
   ~future() = default;
 
-  /// The same end, without the value, which stays in `other`.
+  /// A `future<T>` converts to a `future<>` that ends with it. The value stays in `other`.
   template <class U>
     requires(std::is_void_v<T> && !std::is_void_v<U>)
   future(const future<U>& other) noexcept : state_{detail::access::state(other).goal, {}} {}
 
+  /// False for a default or moved-from future. Taking the value does not change it.
   [[nodiscard]] bool valid() const noexcept { return static_cast<bool>(state_.goal); }
 
   /// Whether it has ended, in success or failure. Never blocks.
   [[nodiscard]] bool ready() const { return state_.goal.ready(); }
 
-  /// Blocks, then gives the value or throws the failure. Throws would_deadlock where it would
-  /// have to block on the completion thread or inside job::call.
+  /// Blocks, then gives the value or throws the failure. Throws invalid_argument if the value has
+  /// been taken, and would_deadlock where it would have to block on the completion thread or inside
+  /// job::call.
   T get() const {
     state_.goal.wait();
     return state_.take();
   }
 
-  /// Blocks for at most `timeout`, and returns ready().
+  /// Blocks for at most `timeout`, and returns ready(). It throws would_deadlock as get() does, but
+  /// not the operation's failure.
   template <class Rep, class Period>
   [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> timeout) const {
     using std::chrono::nanoseconds;
@@ -73,7 +78,7 @@ class future {
                                     : nanoseconds::max());
   }
 
-  /// A standard future, which gets the value.
+  /// A standard future, which takes this one's value or failure.
   [[nodiscard]] std::future<T> to_std_future() const {
     return detail::promise_keeper<T>::start(state_);
   }
@@ -81,7 +86,11 @@ class future {
   /// Waits in any coroutine type. One that had to suspend resumes on the completion thread.
   detail::awaiter<T> operator co_await() const noexcept { return detail::awaiter<T>{state_}; }
 
-  /// An Asio operation with the signature `void(std::exception_ptr[, T])`; see <gantry/asio.hpp>.
+  /// Starts an Asio operation with the signature `void(std::exception_ptr[, T])`. It needs
+  /// `<gantry/asio.hpp>`.
+  ///
+  /// The handler runs on its own executor, or on the completion thread if it has none. Cancelling
+  /// through its slot ends the wait at once with errc::cancelled, and leaves the job alone.
   template <detail::completion_token Token>
   auto operator()(Token&& token) const {
     return detail::include_gantry_asio_hpp<T, Token>::initiate(state_, std::forward<Token>(token));

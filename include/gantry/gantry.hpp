@@ -26,4 +26,5 @@
 #include <gantry/shape.hpp>
 #include <gantry/stalls.hpp>
 #include <gantry/stats.hpp>
+#include <gantry/version.hpp>
 #include <gantry/when.hpp>

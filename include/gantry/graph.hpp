@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <string>
+#include <utility>
 
 #include <gantry/detail/access.hpp>
 #include <gantry/detail/counted.hpp>
@@ -10,7 +11,7 @@ namespace gantry {
 
 /// Operations recorded by executor::record, for job::replay. It never changes, and owns the
 /// buffers and kernels that it refers to. Copies share it. Any number of jobs, of any executor on
-/// its device, may replay it at once.
+/// its device, may replay it at once. Thread-safe.
 class graph {
  public:
   /// No graph. Using it throws invalid_argument.

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <concepts>
 #include <cstddef>
+#include <functional>
 #include <initializer_list>
 #include <memory>
 #include <new>
+#include <ranges>
 #include <source_location>
 #include <span>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -33,7 +37,9 @@ class job {
  public:
   /// No job. Using it throws invalid_argument. Jobs come from executor::make_job.
   job() = default;
+  /// Leaves `other` as no job.
   job(job&& other) noexcept : state_{std::exchange(other.state_, nullptr)} {}
+  /// Takes over another job, and lets this one's work finish.
   job& operator=(job other) noexcept {
     std::swap(state_, other.state_);
     return *this;
@@ -41,8 +47,9 @@ class job {
   /// Lets the work finish, and never blocks.
   ~job();
 
-  /// A pointer parameter takes a buffer, a pinned array or a raw device pointer. Throws
-  /// invalid_launch for a shape past a limit, or an integer that its parameter cannot hold.
+  /// Queues a kernel. A pointer parameter takes a buffer, a pinned array or a raw device pointer,
+  /// and arguments may be given by name with arg. Throws invalid_launch for a shape past a limit,
+  /// or a number that its parameter cannot hold.
   template <class... Params, class... Args>
     requires detail::arguments_for<void(Params...), Args...>
   future<> launch(const kernel<void(Params...)>& code, const shape& geometry, const Args&... args) {
@@ -54,7 +61,8 @@ class job {
     return wrap(detail::submit_launch(state_, packed.request));
   }
 
-  /// The same with `cooperative`, `cluster` or `nested` in place of the shape.
+  /// Queues a kernel with a cooperative, cluster or nested in place of the shape. Throws
+  /// invalid_launch also if the kernel or the device cannot be launched in that way.
   template <class... Params, detail::launcher Form, class... Args>
     requires detail::arguments_for<void(Params...), Args...>
   future<> launch(const kernel<void(Params...)>& code, const Form& form, const Args&... args) {
@@ -76,8 +84,9 @@ class job {
         detail::submit_allocation(state_, {count, sizeof(T), at}));
   }
 
-  /// Adopts an rvalue vector or string, and copies anything else before it returns.
-  /// Like every copy, it throws size_mismatch unless both ends have the same size.
+  /// Copies a contiguous range to the device. It adopts an rvalue vector or string, and takes a
+  /// copy of anything else before it returns. Like every copy, it throws size_mismatch unless both
+  /// ends have the same size.
   template <class T, detail::host_range_of<T> Range>
   future<> upload(Range&& from, const buffer<T>& to, site at = site::current()) {
     const detail::copy_site call{sizeof(T), at};
@@ -91,20 +100,26 @@ class job {
     }
   }
 
+  /// Copies a list of values to the device, as in `upload({1, 2, 3}, to)`.
   template <class T>
   future<> upload(std::initializer_list<std::type_identity_t<T>> from, const buffer<T>& to,
                   site at = site::current()) {
     return upload(std::span{from}, to, at);
   }
 
-  /// Shares `from`, which may be rewritten only once this future is ready.
+  /// Copies pinned memory to the device with no staging. It shares `from`, which may be rewritten
+  /// only once this future is ready.
   template <class T>
   future<> upload(const pinned<T>& from, const buffer<T>& to, site at = site::current()) {
     return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
   }
 
-  template <class T, class Vector = std::vector<std::remove_const_t<T>>>
-  [[nodiscard]] future<Vector> download(const buffer<T>& from, site at = site::current()) {
+  /// Copies a buffer into a new vector. Throws out_of_memory if the host has no room for that, and
+  /// invalid_argument in a recorded or repeated body.
+  template <class T>
+  [[nodiscard]] future<std::vector<std::remove_const_t<T>>> download(const buffer<T>& from,
+                                                                     site at = site::current()) {
+    using Vector = std::vector<std::remove_const_t<T>>;
     static_assert(!std::is_same_v<Vector, std::vector<bool>>,
                   "std::vector<bool> holds bits: download into a pinned<bool>");
     detail::ref<detail::stored_result<Vector>> result;
@@ -118,20 +133,22 @@ class job {
     return detail::access::make<future<Vector>>(std::move(done), std::move(result));
   }
 
+  /// Copies a buffer into pinned memory, which may be read once this future is ready.
   template <class T>
   future<> download(const buffer<T>& from, const pinned<std::remove_const_t<T>>& to,
                     site at = site::current()) {
     return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
   }
 
-  /// Either buffer may be on another device. Throws invalid_argument if the two overlap.
+  /// Copies between two buffers, either of which may be on another device. Throws invalid_argument
+  /// if they overlap.
   template <class T>
   future<> copy(const buffer<T>& from, const buffer<std::remove_const_t<T>>& to,
                 site at = site::current()) {
     return wrap(detail::submit_copy(state_, part(from), part(to), {sizeof(T), at}));
   }
 
-  /// Throws invalid_argument for a number that T cannot hold.
+  /// Sets every element to `value`. Throws invalid_argument for a number that T cannot hold.
   template <class T, detail::converts_to<T> Value = T>
     requires(!std::is_const_v<T>)
   future<> fill(const buffer<T>& to, const Value& value, site at = site::current()) {
@@ -187,7 +204,8 @@ class job {
   /// Throws as executor::make_job does.
   [[nodiscard]] job fork(site at = site::current());
 
-  /// Keeps `owner` until the operations submitted *before* this call have left the device.
+  /// Keeps `owner` until the operations submitted *before* this call have left the device. Past the
+  /// bound on owners it still keeps it, and throws queue_full.
   void hold(std::shared_ptr<const void> owner);
 
   /// Fails what is not yet issued, and all later submissions, with `cancelled`.

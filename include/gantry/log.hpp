@@ -14,8 +14,8 @@ namespace gantry {
 /// so it may block or throw. Thread-safe.
 void set_logger(std::shared_ptr<spdlog::logger> logger);
 
-/// Blocks until that logger has had every line so far, and is flushed. False at the timeout.
-/// set_logger, an executor's destructor and the process's exit each do this too.
+/// Blocks until the logger has had every line so far, and is flushed. False at the timeout.
+/// set_logger, an executor's destructor and the process's exit each do this too. Thread-safe.
 bool flush_log(std::chrono::milliseconds timeout = std::chrono::seconds{1});
 
 }  // namespace gantry

@@ -11,10 +11,15 @@
 namespace gantry {
 
 /// Orders the issuing on the host, and picks the CUDA stream priority. No level starves.
-enum class priority : unsigned char { low, normal, high };
+enum class priority : unsigned char {
+  low,     ///< For work that can wait.
+  normal,  ///< The default.
+  high,    ///< Goes first, but pre-empts nothing that has been issued.
+};
 
 /// What executor::report says of each kernel. Each level includes the one before it.
 enum class statistics : unsigned char {
+  /// Nothing, at no cost.
   off,
   /// Counts, queue times, registers and occupancy.
   launches,
@@ -22,16 +27,20 @@ enum class statistics : unsigned char {
   device_time,
 };
 
+/// How one job is scheduled. Set the members by name, since later releases may add more.
 struct job_options {
+  /// Jobs go by this, then by deadline, then by arrival.
   gantry::priority priority = gantry::priority::normal;
   /// What is not issued by then fails with deadline_exceeded. Earlier deadlines go first.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
-  /// A std::stop_token. A stop request acts as job::cancel.
+  /// A stop request acts as job::cancel. It is set as a std::stop_token, and converts to one.
   detail::option<std::stop_token> stop_token{};
-  /// A std::string, which appears in error messages, logs, traces and stall reports.
+  /// Appears in error messages, logs, traces and stall reports. It is set as a std::string, and
+  /// converts to one.
   detail::option<std::string> name{};
 };
 
+/// The sizes and bounds of an executor. Set the members by name, since later releases may add more.
 struct executor_options {
   /// How many jobs can have work on the device at once: 1 to 256.
   std::size_t streams = 8;
@@ -56,12 +65,14 @@ struct executor_options {
   /// Whether workers look for repeated sequences among plain launches, and run them as graphs.
   /// About eight windows of launches can then be on the device at once.
   bool merge_repeats = false;
-  /// Bounds on each stream's cache of graphs. At most 4,096 entries; none turns graphs off.
+  /// The graphs in each stream's cache: at most 4,096. Zero turns graphs off.
   std::size_t graph_cache_entries = 64;
+  /// The estimated size of each of those caches.
   std::size_t graph_cache_bytes = std::size_t{32} << 20;
   /// Pending device-side launches that the context's pool should hold at the least. Nested launches
   /// run side by side while their max_pending add up to no more. At most 1,000,000.
   std::size_t launch_pool = 2048;
+  /// What executor::report says of each kernel.
   gantry::statistics statistics = gantry::statistics::off;
   /// How long the destructor waits for unfinished work.
   std::chrono::milliseconds shutdown_timeout{10'000};

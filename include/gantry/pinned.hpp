@@ -2,28 +2,37 @@
 
 #include <cstddef>
 #include <source_location>
+#include <utility>
 
 #include <gantry/detail/access.hpp>
 #include <gantry/detail/memory.hpp>
 
 namespace gantry {
 
-/// An array in page-locked host memory, which copies need not stage and kernels can address.
-/// Copies and slices share it, as they share a buffer.
+/// An array in page-locked host memory, which copies need not stage and kernels can address. Copies
+/// and slices share it, as they share a buffer. The handle is as thread-safe as a std::shared_ptr.
+/// Touch the elements only while no operation uses them.
 template <detail::element T>
 class pinned {
  public:
+  /// Any trivially copyable type.
   using value_type = T;
 
   /// An empty array.
   pinned() = default;
 
-  [[nodiscard]] T* data() const { return static_cast<T*>(detail::address_of(state_)); }
+  /// The address, on the host and on the device.
+  [[nodiscard]] T* data() const noexcept { return static_cast<T*>(detail::bound_address(state_)); }
+  /// In elements.
   [[nodiscard]] std::size_t size() const noexcept { return state_.bytes / sizeof(T); }
+  /// Whether size() is zero.
   [[nodiscard]] bool empty() const noexcept { return state_.bytes == 0; }
-  [[nodiscard]] T* begin() const { return data(); }
-  [[nodiscard]] T* end() const { return data() + size(); }
-  T& operator[](std::size_t index) const { return data()[index]; }
+  /// With end(), makes it a contiguous range.
+  [[nodiscard]] T* begin() const noexcept { return data(); }
+  /// One past the last element.
+  [[nodiscard]] T* end() const noexcept { return data() + size(); }
+  /// The index is not checked.
+  T& operator[](std::size_t index) const noexcept { return data()[index]; }
 
   /// `count` elements from `offset` on. Throws invalid_argument if they pass the end.
   [[nodiscard]] pinned slice(std::size_t offset, std::size_t count,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <iosfwd>
 #include <string>
 
@@ -10,7 +11,7 @@
 #include <gantry/nested.hpp>
 #include <gantry/shape.hpp>
 
-// Text for people. Its wording may change.
+// Text for people. Its wording may change. Thread-safe.
 namespace gantry {
 
 namespace detail {
@@ -18,16 +19,21 @@ std::string spell(const extent& size);
 std::string spell_launch(const launch_request& launch, const std::string& form);
 }  // namespace detail
 
-/// "32 x 8". A template, since too much converts to an extent.
+// A template, since too much converts to an extent.
+/// Such as "32 x 8".
 [[nodiscard]] std::string to_string(const std::same_as<extent> auto& size) {
   return detail::spell(size);
 }
-/// "grid 4, block 32 x 8, 1024 shared bytes"
+/// Such as "grid 4, block 32 x 8, 1024 shared bytes".
 [[nodiscard]] std::string to_string(const shape& geometry);
+/// The shape, marked as cooperative.
 [[nodiscard]] std::string to_string(const cooperative& form);
+/// The shape and the cluster's size.
 [[nodiscard]] std::string to_string(const cluster& form);
+/// The shape and the limits.
 [[nodiscard]] std::string to_string(const nested& form);
 
+/// Writes to_string(form), for an extent, shape, cooperative, cluster or nested.
 template <class Char, class Traits, class T>
   requires detail::launch_form<T> || std::same_as<T, extent>
 std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out, const T& form) {

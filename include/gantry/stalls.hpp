@@ -7,6 +7,7 @@
 
 namespace gantry {
 
+/// What an unfinished job is waiting for. Later releases may add reasons.
 enum class wait_reason : unsigned char {
   /// Its own work, which has been issued.
   device,
@@ -16,6 +17,7 @@ enum class wait_reason : unsigned char {
   stream,
   /// A thread to issue its next operation.
   worker,
+  /// A place within executor_options::max_jobs.
   admission,
   /// Device memory, or room to stage a copy.
   memory,
@@ -25,13 +27,16 @@ enum class wait_reason : unsigned char {
   foreign_call,
 };
 
+/// One job of a stall_report.
 struct stalled_job {
+  /// Its job_options::name.
   std::string name;
   /// Where the job was made.
   std::source_location site;
-  wait_reason reason;
+  /// For programs. The explanation is for people.
+  wait_reason reason = wait_reason::device;
   /// A sentence, with the kernels or jobs concerned and their call sites.
-  std::string detail;
+  std::string explanation;
 };
 
 /// An executor's unfinished jobs at one moment.

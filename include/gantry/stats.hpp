@@ -24,23 +24,28 @@ struct fallback_counts {
 
 /// What an executor has done since it was made.
 struct executor_stats {
+  /// Graphs that the driver was asked to build for a cache.
   std::uint64_t graph_builds = 0;
   /// Graph launches, for replay, repeat and merged launches alike.
   std::uint64_t graph_replays = 0;
   /// Nodes that were changed in a cached graph.
   std::uint64_t graph_patches = 0;
+  /// Graphs that were dropped from a cache.
   std::uint64_t graph_evictions = 0;
   /// Plain launches that ran inside a graph, through merge_repeats.
   std::uint64_t merged_launches = 0;
+  /// Work that was issued plainly instead, by cause.
   fallback_counts fallbacks;
 
-  /// What all the streams' caches hold now. The bytes are an estimate.
+  /// The graphs that all the streams' caches hold now.
   std::uint64_t cached_graphs = 0;
+  /// An estimate of their size.
   std::uint64_t cached_bytes = 0;
 };
 
 /// The launches of all kernels of one name. Times are sums.
 struct kernel_stats {
+  /// As the program spells it.
   std::string name;
   /// Those in graphs too. A nested launch counts as one, of its root.
   std::uint64_t launches = 0;
@@ -48,8 +53,9 @@ struct kernel_stats {
   std::chrono::nanoseconds queue_time{};
   /// With statistics::device_time, the launches that have ended, except those in graphs.
   std::uint64_t timed_launches = 0;
+  /// The time on the device of those timed launches.
   std::chrono::nanoseconds device_time{};
-  /// For each thread.
+  /// The registers that each thread takes.
   unsigned registers = 0;
   /// The share of a multiprocessor's warps that the latest launch's blocks can fill: 0 to 1.
   std::optional<double> occupancy;
@@ -57,16 +63,20 @@ struct kernel_stats {
 
 /// All of an executor's statistics.
 struct stats_report {
+  /// What executor::stats gives.
   executor_stats totals;
   /// By name. Empty unless executor_options::statistics is set. Past 1,024 names, further kernels
   /// share an entry named "(others)".
   std::vector<kernel_stats> kernels;
-  /// With statistics::device_time, a graph is timed as a whole.
+  /// With statistics::device_time, the graph launches that have ended. Each is timed as a whole.
   std::uint64_t timed_graphs = 0;
+  /// The time on the device of those graphs.
   std::chrono::nanoseconds graph_device_time{};
 };
 
+/// A table for people, with a row for each kernel.
 [[nodiscard]] std::string to_table(const stats_report& report);
+/// One JSON object, with to_prometheus's names less their prefixes and `_total`.
 [[nodiscard]] std::string to_json(const stats_report& report);
 /// In Prometheus's text format 0.0.4. Every metric's name starts with "gantry_".
 [[nodiscard]] std::string to_prometheus(const stats_report& report);

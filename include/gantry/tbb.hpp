@@ -3,6 +3,7 @@
 #include <oneapi/tbb/flow_graph.h>
 #include <oneapi/tbb/task.h>
 
+#include <concepts>
 #include <cstddef>
 #include <source_location>
 #include <type_traits>
@@ -10,9 +11,7 @@
 
 #include <gantry/executor.hpp>
 
-namespace gantry {
-
-namespace detail {
+namespace gantry::detail {
 
 struct suspended_task final : waiter {
   void wake() noexcept override { oneapi::tbb::task::resume(point); }
@@ -20,9 +19,9 @@ struct suspended_task final : waiter {
   oneapi::tbb::task::suspend_point point{};
 };
 
-}  // namespace detail
+}  // namespace gantry::detail
 
-namespace this_task {
+namespace gantry::this_task {
 
 /// As future::get, but suspends the calling oneTBB task and frees its thread for others. It may
 /// return on another thread.
@@ -42,7 +41,9 @@ T get(const future<T>& awaited) {
   return state.take();
 }
 
-}  // namespace this_task
+}  // namespace gantry::this_task
+
+namespace gantry {
 
 /// A flow-graph node that runs a job for each message. `body(job, input)` returns a
 /// `future<Output>`, or a `future<>` when the output is a continue_msg. At most `concurrency` jobs
@@ -51,6 +52,7 @@ T get(const future<T>& awaited) {
 template <class Input, class Output = oneapi::tbb::flow::continue_msg>
 class job_node : public oneapi::tbb::flow::function_node<Input, Output> {
  public:
+  /// Each job is made by executor::admit, with `options`. Several threads may call `body` at once.
   template <std::invocable<job&, const Input&> Body>
   job_node(oneapi::tbb::flow::graph& graph, executor& gpu, std::size_t concurrency, Body body,
            const job_options& options = {},

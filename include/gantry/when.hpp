@@ -6,44 +6,16 @@
 #include <utility>
 #include <vector>
 
+#include <gantry/detail/join.hpp>
 #include <gantry/future.hpp>
 
 namespace gantry {
 
-namespace detail {
-
-milestone join_all(std::vector<milestone> goals);
-future<std::size_t> join_any(std::vector<milestone> goals);
-
-template <class T>
-std::vector<milestone> goals_of(const std::vector<future<T>>& futures) {
-  std::vector<milestone> goals;
-  goals.reserve(futures.size());
-  for (const future<T>& each : futures) goals.push_back(access::state(each).goal);
-  return goals;
-}
-
-template <class F>
-auto computed_future(milestone goal, F compute) {
-  return access::make<future<std::invoke_result_t<F&>>>(
-      std::move(goal), make_ref<computed_result<F>>(std::move(compute)));
-}
-
-template <class T>
-auto value_as_tuple(const future<T>& ended) {
-  if constexpr (std::is_void_v<T>) {
-    return std::tuple<>{};
-  } else {
-    return std::tuple<T>{access::state(ended).take()};
-  }
-}
-
-}  // namespace detail
-
 // NOLINTBEGIN(performance-unnecessary-value-param): futures that have values are moved on
 
-/// Ends when every future has ended, with their values in order. If any failed, so does this: with
-/// the first error that is not a cancellation, if there is one.
+/// Ends when every future has ended, with a vector of their values unless T is void. If any failed,
+/// so does this: with the first error that is not a cancellation, if there is one. Throws
+/// invalid_argument for a future that is not valid. Thread-safe.
 template <class T>
 [[nodiscard]] auto when_all(std::vector<future<T>> futures) {
   detail::milestone all = detail::join_all(detail::goals_of(futures));
@@ -59,7 +31,8 @@ template <class T>
   }
 }
 
-/// The same for a fixed list. The value is a tuple of the values that are not void, if any are.
+/// As the other when_all, for a fixed list. The value is a tuple of the values that are not void,
+/// if any are.
 template <class... T>
 [[nodiscard]] auto when_all(future<T>... futures) {
   detail::milestone all = detail::join_all({detail::access::state(futures).goal...});
@@ -77,11 +50,13 @@ template <class... T>
 /// Ends with the index of the first future to succeed, or with the first error, whichever comes
 /// first. Cancelled futures are passed over unless all are cancelled. The futures keep their
 /// values, and their work goes on. Throws invalid_argument for an empty list.
+/// Thread-safe.
 template <class T>
 [[nodiscard]] future<std::size_t> when_any(const std::vector<future<T>>& futures) {
   return detail::join_any(detail::goals_of(futures));
 }
 
+/// As the other when_any, for a fixed list.
 template <class... T>
   requires(sizeof...(T) > 0)
 [[nodiscard]] future<std::size_t> when_any(const future<T>&... futures) {

@@ -150,14 +150,6 @@ target own_target(const unit& source) {
   return find_target(source.target).value_or(target{source.target, unknown_architecture, {}});
 }
 
-std::vector<diagnostic> validate_text(std::string_view text, std::optional<target> instead) {
-  try {
-    return validate(parse(text), instead);
-  } catch (const parse_error& syntax) {
-    return {{severity::error, syntax.line(), syntax.column(), std::string{syntax.cause()}}};
-  }
-}
-
 }  // namespace
 
 std::vector<diagnostic> validate(const unit& source, std::optional<target> instead) {
@@ -173,12 +165,12 @@ requirements least_requirements(const unit& source) {
   return out.least();
 }
 
-std::vector<diagnostic> validate(std::string_view text) {
-  return validate_text(text, {});
-}
-
-std::vector<diagnostic> validate(std::string_view text, const target& instead) {
-  return validate_text(text, instead);
+std::vector<diagnostic> validate(std::string_view text, const std::optional<target>& instead) {
+  try {
+    return validate(parse(text), instead);
+  } catch (const parse_error& syntax) {
+    return {{severity::error, syntax.line(), syntax.column(), std::string{syntax.cause()}}};
+  }
 }
 
 }  // namespace gantry::ptx

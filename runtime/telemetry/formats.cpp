@@ -167,7 +167,7 @@ std::string to_string(const stall_report& report) {
     const std::string label =
         job.name.empty() ? "the job made at " + site
                          : fmt::format("job {} (made at {})", detail::in_quotes(job.name), site);
-    text += detail::as_one_line(label + " " + job.detail) + "\n";
+    text += detail::as_one_line(label + " " + job.explanation) + "\n";
   }
   if (report.omitted > 0) text += fmt::format("and {} more\n", report.omitted);
   return text;

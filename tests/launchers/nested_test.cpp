@@ -528,7 +528,8 @@ TEST_F(Nested, AMissingOrWrongDeviceRuntimeSaysHowToPointToIt) {
   for (const std::string& path :
        {std::string{"/nowhere/libcudadevrt.a"}, kernel_path("tree_kernels.ptx").string()}) {
     setenv("GANTRY_CUDADEVRT", path.c_str(), 1);
-    EXPECT_TRUE(throws(errc::unreadable_file, [&] { program::from_ptx(device, write_trees()); },
+    EXPECT_TRUE(throws(errc::unreadable_file,
+                       [&] { (void)program::from_ptx(device, write_trees()); },
                        {"GANTRY_CUDADEVRT", path}));
   }
   ptx::builder plain;

@@ -99,7 +99,7 @@ void rig::flush_releases() const {
   for (int round = 0; round < 4; ++round) {
     auto marker = std::make_shared<int>();
     const std::weak_ptr<int> watch = marker;
-    buffer<int>::adopt(device, nullptr, 0, std::move(marker));
+    (void)buffer<int>::adopt(device, nullptr, 0, std::move(marker));
     ASSERT_TRUE(eventually([&] { return watch.expired(); }));
   }
 }

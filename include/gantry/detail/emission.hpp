@@ -10,13 +10,11 @@
 #include <type_traits>
 #include <utility>
 
+#include <gantry/ptx/builder/space.hpp>
+
 // The untyped half of the PTX builder. Each function adds to the body that the calling thread is
 // defining, and throws invalid_argument if there is none.
-namespace gantry::ptx {
-
-enum class space : std::uint8_t { global, shared, local };
-
-namespace detail {
+namespace gantry::ptx::detail {
 
 // clang-format off
 enum class type : std::uint8_t {
@@ -111,5 +109,4 @@ void leave_loop_unless(term condition);
 term call(symbol callee, std::span<const term> arguments);
 void give_back(const slot* what, term result);
 
-}  // namespace detail
-}  // namespace gantry::ptx
+}  // namespace gantry::ptx::detail

@@ -48,8 +48,8 @@ struct relocations {
     for (const auto& [from, to] : pairs) {
       if (from == &recorded) return *to;
     }
-    return recorded;  // NOLINT(bugprone-return-const-ref-from-parameter): memory is never a
-                      // temporary
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): memory is never a temporary
+    return recorded;
   }
 };
 
@@ -101,5 +101,11 @@ owned_region adopt_memory(device_state& device, const void* pointer, const eleme
                           std::shared_ptr<const void> owner);
 owned_region slice(const owned_region& whole, std::size_t offset, const element_count& size);
 void* address_of(region part);
+
+/// The same for memory that has had its address from the start.
+inline void* bound_address(region part) noexcept {
+  if (!part.block) return nullptr;
+  return reinterpret_cast<void*>(part.block->address.load(std::memory_order_relaxed) + part.offset);
+}
 
 }  // namespace gantry::detail

@@ -9,7 +9,7 @@ namespace gantry::detail {
 /// A member of an options struct. It is set like a T, and read as one or through `*` and `->`.
 ///
 /// In a co_await expression, GCC 12 and older copy a temporary aggregate's members bit by bit, and
-/// then destroy both copies . That would corrupt the heap in a line as plain as
+/// then destroy both copies. That would corrupt the heap in a line as plain as
 /// `co_await gpu.admit({.name = "x"})`. Here such a copy refers to its original and owns nothing.
 template <class T>
 class option {

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <array>
+#include <concepts>
+#include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -35,10 +39,11 @@ struct names {
 
 /// What a kernel requires of its launches.
 struct kernel_options {
+  /// The one block size that it takes.
   std::optional<extent> block{};
-  /// Or only the most threads in a block.
+  /// The most threads in a block, if `block` is not set.
   std::optional<unsigned> max_threads{};
-  /// In blocks. It needs sm_90.
+  /// The one cluster size that it takes, in blocks. It needs sm_90.
   std::optional<extent> cluster{};
 };
 
@@ -49,13 +54,15 @@ struct kernel_options {
 /// or repeated one throws invalid_argument, and a call that throws adds nothing.
 class builder {
  public:
-  /// Throws invalid_argument for an unknown target.
+  /// An empty file for `target`. Throws invalid_argument for an unknown one.
   explicit builder(std::string_view target = "sm_75");
+  /// What was declared stays valid, and now belongs to this builder.
   builder(builder&& other) noexcept;
+  /// Drops this builder's file, and takes over that of `other`.
   builder& operator=(builder&& other) noexcept;
   ~builder();
 
-  /// `parameters` are the names that launches by name use.
+  /// Adds a kernel. `parameters` has a name for each argument, which launches by name use.
   template <class Signature, class Body>
   entry<Signature> kernel(std::string_view name,
                           const detail::names<entry<Signature>::arguments>& parameters,
@@ -63,13 +70,13 @@ class builder {
     return defined(declare_kernel<Signature>(name, parameters, options), body);
   }
 
+  /// Adds a function that any body of this builder can call. `body` returns its result.
   template <class Signature, class Body>
   device_function<Signature> function(std::string_view name, const Body& body) {
     return defined(declare_function<Signature>(name), body);
   }
 
-  // The same in two steps, for a body that calls or spawns itself or a later one.
-
+  /// Declares a kernel, so that bodies can spawn it before define gives it its own.
   template <class Signature>
   [[nodiscard]] entry<Signature> declare_kernel(
       std::string_view name, const detail::names<entry<Signature>::arguments>& parameters,
@@ -77,20 +84,24 @@ class builder {
     return {add_kernel(name, entry<Signature>::slots, parameters.all, options), name};
   }
 
+  /// Declares a function, so that bodies can call it before define gives it its own.
   template <class Signature>
   [[nodiscard]] device_function<Signature> declare_function(std::string_view name) {
     using declared = device_function<Signature>;
     return declared{add_function(name, declared::slots, declared::result_slot())};
   }
 
+  /// Writes a declared kernel's body. Throws invalid_argument if it has one, or is another
+  /// builder's.
   template <class... Params, class Body>
   void define(const detail::launchable<Params...>& declared, const Body& body) {
-    write_body(declared.id, [&](std::span<const detail::term> terms) {
+    write_body(detail::access::state(declared), [&](std::span<const detail::term> terms) {
       detail::require_no_result<const Body&, detail::held<Params>...>();
       invoke<Params...>(body, terms, std::index_sequence_for<Params...>{});
     });
   }
 
+  /// Writes a declared function's body, and throws in the same way.
   template <class Result, class... Params, class Body>
   void define(const device_function<Result(Params...)>& declared, const Body& body) {
     write_body(declared.id_, [&](std::span<const detail::term> terms) {

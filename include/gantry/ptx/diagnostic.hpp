@@ -5,14 +5,18 @@
 
 namespace gantry::ptx {
 
-enum class severity { warning, error };
+/// How grave a diagnostic is.
+enum class severity {
+  warning,  ///< The code may still load.
+  error,    ///< The code is wrong, or not for this target.
+};
 
-/// One finding about PTX. Lines and columns count from 1, columns in bytes. Both are zero for code
-/// that came from no text.
+/// One finding about PTX.
 struct diagnostic {
-  ptx::severity severity;
-  std::uint32_t line, column;
-  std::string message;
+  ptx::severity severity = ptx::severity::error;  ///< Only an error makes the code invalid.
+  std::uint32_t line = 0;    ///< From 1, or zero for code that came from no text.
+  std::uint32_t column = 0;  ///< The same, in bytes.
+  std::string message;       ///< For people, without the place.
 };
 
 }  // namespace gantry::ptx

@@ -14,18 +14,20 @@
 
 namespace gantry::ptx {
 
+/// One parameter of a kernel.
 struct parameter_report {
-  std::string name;
-  std::string type;  ///< Such as "u64" or "b8[24]".
-  std::uint64_t offset = 0;
-  std::uint64_t bytes = 0;
+  std::string name;          ///< As the text spells it.
+  std::string type;          ///< Such as "u64" or "b8[24]".
+  std::uint64_t offset = 0;  ///< In bytes, among the kernel's arguments.
+  std::uint64_t bytes = 0;   ///< Its size.
 };
 
+/// One kernel of a report.
 struct kernel_report {
-  std::string name;
-  std::uint32_t line = 0;
-  std::vector<parameter_report> parameters;
-  register_pressure pressure;
+  std::string name;                          ///< As the text spells it.
+  std::uint32_t line = 0;                    ///< Where it is declared, from 1.
+  std::vector<parameter_report> parameters;  ///< In order.
+  register_pressure pressure;                ///< Of its own body.
   /// What `occupancy` assumes: the highest pressure of the kernel and what it calls, cut to 255
   /// and to what its `.maxnreg`, `.maxntid`, `.reqntid` and `.minnctapersm` allow.
   std::uint32_t registers = 0;
@@ -34,17 +36,18 @@ struct kernel_report {
   std::vector<ptx::occupancy> occupancy;
 };
 
-/// After a syntax error, only `diagnostics` is filled and `target` is empty.
+/// What inspect finds. After a syntax error, only `diagnostics` is filled and `target` is empty.
 struct report {
-  std::string target;  ///< The one that it was judged for.
-  isa_version version;
-  std::string least_target;
-  isa_version least_isa;
-  std::vector<kernel_report> kernels;
-  std::vector<register_pressure> device_functions;
-  copy_plan copies;
+  std::string target;                               ///< The one that it was judged for.
+  isa_version version;                              ///< The text's `.version`.
+  std::string least_target;                         ///< The oldest that has all that the code uses.
+  isa_version least_isa;                            ///< The same for the ISA version.
+  std::vector<kernel_report> kernels;               ///< In the order of the text.
+  std::vector<register_pressure> device_functions;  ///< Those that have a body.
+  copy_plan copies;                                 ///< What plan_async_copies gives.
   std::vector<diagnostic> diagnostics;  ///< Validation's, and warnings of high pressure.
 
+  /// Whether any diagnostic is more than a warning.
   [[nodiscard]] bool has_errors() const noexcept;
 };
 

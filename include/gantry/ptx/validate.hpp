@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -8,11 +9,10 @@
 
 namespace gantry::ptx {
 
-/// What is wrong with PTX text, in the order of its lines: at most 100 findings, and then one that
-/// says so. A syntax error is a finding too, and then the only one. Needs no driver.
-[[nodiscard]] std::vector<diagnostic> validate(std::string_view text);
-
-/// The same, as if the text named `instead` in its `.target`.
-[[nodiscard]] std::vector<diagnostic> validate(std::string_view text, const target& instead);
+/// What is wrong with PTX text, for its own target or for `instead`. The findings are in the order
+/// of their lines: at most 100, and then one that says so. A syntax error is a finding too, and
+/// then the only one. Needs no driver.
+[[nodiscard]] std::vector<diagnostic> validate(std::string_view text,
+                                               const std::optional<target>& instead = {});
 
 }  // namespace gantry::ptx

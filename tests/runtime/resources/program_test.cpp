@@ -16,7 +16,7 @@ std::span<const std::byte> bytes_of(std::string_view text) {
 
 TEST_F(Program, NamesAFileThatCannotBeRead) {
   const auto load = [&](const char* path) {
-    return [&, path] { program::from_file(device, path); };
+    return [&, path] { (void)program::from_file(device, path); };
   };
   EXPECT_TRUE(throws(errc::unreadable_file, load("no/such.ptx"), {"no/such.ptx", "No such file"}));
   EXPECT_TRUE(throws(errc::unreadable_file, load("/"), {"Is a directory"}));
@@ -25,14 +25,14 @@ TEST_F(Program, NamesAFileThatCannotBeRead) {
 
 TEST_F(Program, GivesTheLineAndColumnOfBadSyntax) {
   const std::string text = std::string{header} + ".visible .entry k() {\n  mov.u32 %r1 7;\n}\n";
-  EXPECT_TRUE(
-      throws(errc::invalid_ptx, [&] { program::from_ptx(device, text); }, {"line 5, column 15"}));
-  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, ""); }, {"line 1"}));
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, text); },
+                     {"line 5, column 15"}));
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, ""); }, {"line 1"}));
 }
 
 TEST_F(Program, NamesAVersionOrTargetThatIsTooNew) {
   const auto load = [&](const char* text) {
-    return [&, text] { program::from_ptx(device, text); };
+    return [&, text] { (void)program::from_ptx(device, text); };
   };
   EXPECT_TRUE(throws(errc::invalid_ptx, load(".version 99.9\n.target sm_75\n.address_size 64\n"),
                      {".version 99.9", "The driver (CUDA "}));
@@ -44,7 +44,7 @@ TEST_F(Program, NamesAVersionOrTargetThatIsTooNew) {
 TEST_F(Program, GivesTheDriversLogAndItsOwnFindings) {
   const std::string text =
       std::string{header} + ".visible .entry k() {\n  bra nowhere;\n  cp.async.wait_all;\n}\n";
-  const auto load = [&] { program::from_ptx(device, text); };
+  const auto load = [&] { (void)program::from_ptx(device, text); };
   EXPECT_TRUE(
       throws(errc::invalid_ptx, load,
              {"line 5, column 3: error: undefined label nowhere",
@@ -62,7 +62,7 @@ TEST_F(Program, SaysWhichFeaturesTheDeviceLacks) {
   const char* text =
       ".version 8.7\n.target sm_120\n.address_size 64\n"
       ".visible .entry k() {\n.reg .b64 a;\nadd.f32x2 a, a, a;\n}\n";
-  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, text); },
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, text); },
                      {"line 2, column 9: error: code for sm_120 does not run on this device",
                       "line 6, column 1: error: on this device, add.f32x2 requires sm_100+"}));
 }
@@ -77,9 +77,9 @@ TEST_F(Program, ReadsTextAsEditorsSaveIt) {
 
   // The driver alone would stop at the NUL, and silently load half the file.
   const std::string cut = std::string{header} + '\0' + body;
-  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { program::from_ptx(device, cut); }, {"line 4"}));
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, cut); }, {"line 4"}));
   EXPECT_TRUE(
-      throws(errc::invalid_ptx, [&] { program::from_ptx(device, "\xff\xfe."); }, {"UTF-16"}));
+      throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, "\xff\xfe."); }, {"UTF-16"}));
 }
 
 TEST_F(Program, LoadsAFatbinFromMemoryOrAFile) {
@@ -95,15 +95,16 @@ TEST_F(Program, RefusesAnImageThatIsCutShortBeforeTheDriverReadsPastIt) {
     const std::string image = read_file(kernel_path(file));
     for (const std::size_t size : {std::size_t{5}, std::size_t{70}, image.size() - 1}) {
       EXPECT_TRUE(throws(errc::invalid_image,
-                         [&] { program::from_image(device, bytes_of(image).first(size)); },
+                         [&] { (void)program::from_image(device, bytes_of(image).first(size)); },
                          {"cut short"}))
           << file << " at " << size;
     }
   }
-  EXPECT_TRUE(throws(errc::invalid_image, [&] { program::from_image(device, bytes_of(header)); },
+  EXPECT_TRUE(throws(errc::invalid_image,
+                     [&] { (void)program::from_image(device, bytes_of(header)); },
                      {"neither a cubin nor a fatbin"}));
-  EXPECT_TRUE(throws(errc::invalid_image, [&] { program::from_file(device, "/proc/self/exe"); },
-                     {"not a cubin"}));
+  EXPECT_TRUE(throws(errc::invalid_image,
+                     [&] { (void)program::from_file(device, "/proc/self/exe"); }, {"not a cubin"}));
 }
 
 TEST_F(Kernel, AnUnknownNameListsThoseThatAreThere) {
@@ -290,7 +291,8 @@ TEST_F(Memory, SlicesShareAndStayInside) {
   EXPECT_TRUE(throws(errc::invalid_argument, [&] { (void)whole.slice(8, 3); },
                      {"3 elements from offset 8", "of 10"}));
   EXPECT_TRUE(throws(errc::invalid_argument, [&] { (void)whole.slice(2, SIZE_MAX); }));
-  EXPECT_TRUE(throws(errc::invalid_argument, [&] { buffer<int>::adopt(device, nullptr, 1, {}); }));
+  EXPECT_TRUE(
+      throws(errc::invalid_argument, [&] { (void)buffer<int>::adopt(device, nullptr, 1, {}); }));
 }
 
 }  // namespace

@@ -237,7 +237,8 @@ TEST(StatisticsText, PassesPromtool) {
   const bool seen = eventually([&] {
     report = gpu.stalls();
     const auto found = std::ranges::find(report.jobs, name, &stalled_job::name);
-    return found != report.jobs.end() && found->reason == reason && has_words(found->detail, words);
+    return found != report.jobs.end() && found->reason == reason &&
+           has_words(found->explanation, words);
   });
   return ::testing::AssertionResult{seen} << to_string(report);
 }

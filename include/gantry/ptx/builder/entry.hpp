@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string>
+#include <string_view>
 
 #include <gantry/detail/signature.hpp>
 #include <gantry/ptx/builder/pointer.hpp>
@@ -12,8 +13,14 @@ namespace detail {
 
 /// A kernel, by the arguments that it is given.
 template <class... Params>
-struct launchable {
-  symbol id;
+class launchable {
+ protected:
+  explicit launchable(symbol of) noexcept : state_{of} {}
+
+ private:
+  friend access;
+
+  symbol state_;
 };
 
 template <class... Params>
@@ -38,6 +45,7 @@ class entry<void(Params...)> : public detail::without_nest<Params...>::type {
                 "a kernel's signature has C++ pointers, which lead to global memory");
 
  public:
+  /// What to give gantry::kernel to load it.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
  private:
@@ -63,6 +71,7 @@ class device_function<Result(Params...)> {
   static_assert(!(std::same_as<Params, nest> || ...), "only a kernel can spawn");
 
  public:
+  /// Calls it from the body that is being written, and gives its result if it has one.
   auto operator()(const detail::held<Params>&... args) const {
     const std::array<detail::term, sizeof...(Params)> terms{detail::term_of(args)...};
     [[maybe_unused]] const detail::term result = detail::call(id_, terms);

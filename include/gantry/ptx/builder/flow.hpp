@@ -9,11 +9,13 @@
 // `if` or `for` runs while the code is written instead, and so specialises or unrolls it.
 namespace gantry::ptx {
 
+/// Runs `then` on the threads where the condition holds, and `otherwise` on the rest.
 inline void if_(value<bool> condition, const detail::block& then,
                 const detail::block& otherwise = {}) {
   detail::branch(term_of(condition), then, otherwise);
 }
 
+/// Runs `body()` for as long as `holds()` gives true.
 template <std::invocable Condition>
 void while_(const Condition& holds, const detail::block& body) {
   const auto turn = [&] {
@@ -29,8 +31,7 @@ void require_positive_step(term step);
 }
 
 /// Calls `body(i)` from `begin` up to but not including `end`. Both are read once, and so is the
-/// step, which must be positive. The index
-/// never wraps, however near `end` is to the largest T.
+/// step, which must be positive. The index never wraps, however near `end` is to the largest T.
 template <class A, detail::integer T = detail::element_t<A>, std::invocable<value<T>> Body>
 void for_(detail::like<T> begin, A&& end, detail::like<T> step, const Body& body) {
   detail::require_no_result<Body, value<T>>();
@@ -48,13 +49,15 @@ void for_(detail::like<T> begin, A&& end, detail::like<T> step, const Body& body
   });
 }
 
+/// As the other for_, with a step of one.
 template <class A, detail::integer T = detail::element_t<A>, std::invocable<value<T>> Body>
 void for_(detail::like<T> begin, A&& end, const Body& body) {
   for_(begin, std::forward<A>(end), T{1}, body);
 }
 
-/// Both throw invalid_argument outside a loop.
+/// Leaves the innermost loop. Throws invalid_argument outside one.
 void break_();
+/// Goes on to the innermost loop's next turn. Throws invalid_argument outside one.
 void continue_();
 
 /// Ends the kernel for this thread, or returns from a function that has no result.

@@ -27,7 +27,7 @@ concept vector_of =
     scalar<T> && !std::same_as<T, bool> && (N == 2 || N == 4) && N * sizeof(T) <= 16;
 
 template <class T, space In>
-concept atomic_integer = integer<T> && sizeof(T) >= 4 && In != space::local;
+concept atomic_integer = integer<T> && sizeof(T) >= 4 && In != space::local && !std::is_const_v<T>;
 
 template <class T, space In>
 value<T> change_atomically(std::string_view how, const pointer<T, In>& at, const auto&... with) {
@@ -56,7 +56,7 @@ pointer<T, space::local> local(std::size_t count) {
       detail::allocate(space::local, count, sizeof(T), 16));
 }
 
-/// Two or four elements in one access, from an address aligned to their whole size.
+/// Reads two or four elements in one access, from an address aligned to their whole size.
 template <std::size_t N, class T, space In, class U = std::remove_const_t<T>>
   requires detail::vector_of<U, N>
 std::array<value<U>, N> load(const pointer<T, In>& from) {
@@ -65,13 +65,14 @@ std::array<value<U>, N> load(const pointer<T, In>& from) {
   return detail::values_of<U>(terms);
 }
 
+/// Writes two or four elements in one access, to an address aligned to their whole size.
 template <class T, space In, std::size_t N>
   requires detail::vector_of<T, N>
 void store(const pointer<T, In>& to, const std::array<value<T>, N>& values) {
   detail::store(detail::access::state(to), detail::terms_of(values));
 }
 
-/// For what another thread or the host may change or read meanwhile.
+/// Reads what another thread or the host may change meanwhile.
 template <class T, space In, detail::number U = std::remove_const_t<T>>
   requires(In != space::local)
 value<U> load_volatile(const pointer<T, In>& from) {
@@ -80,6 +81,7 @@ value<U> load_volatile(const pointer<T, In>& from) {
   return detail::values_of<U>(one)[0];
 }
 
+/// Writes what another thread or the host may read meanwhile.
 template <detail::number T, space In>
   requires(In != space::local && !std::is_const_v<T>)
 void store_volatile(const pointer<T, In>& to, detail::like<T> next) {
@@ -91,31 +93,59 @@ inline void fence() {
   detail::perform("fence.sc.gpu");
 }
 
-// Atomics are relaxed, across the device, and give the old value.
-
+/// Adds to a number of 32 or 64 bits in global or shared memory, and gives the old value. It is
+/// relaxed, and atomic across the device.
 template <class T, space In>
-  requires(detail::atomic_integer<T, In> || (detail::real<T> && In != space::local)) &&
-          (!std::is_const_v<T>)
+  requires detail::atomic_integer<T, In> || (detail::real<T> && In != space::local)
 value<T> atomic_add(const pointer<T, In>& at, detail::like<T> operand) {
   return detail::change_atomically("add", at, operand);
 }
 
-#define GANTRY_ATOMIC(name, operation)                               \
-  template <class T, space In>                                       \
-    requires(detail::atomic_integer<T, In> && !std::is_const_v<T>)   \
-  value<T> name(const pointer<T, In>& at, detail::like<T> operand) { \
-    return detail::change_atomically(operation, at, operand);        \
-  }
-GANTRY_ATOMIC(atomic_min, "min")
-GANTRY_ATOMIC(atomic_max, "max")
-GANTRY_ATOMIC(atomic_and, "and")
-GANTRY_ATOMIC(atomic_or, "or")
-GANTRY_ATOMIC(atomic_xor, "xor")
-GANTRY_ATOMIC(atomic_exchange, "exch")
-#undef GANTRY_ATOMIC
-
+/// As atomic_add, but keeps the lesser of two integers.
 template <class T, space In>
-  requires(detail::atomic_integer<T, In> && !std::is_const_v<T>)
+  requires detail::atomic_integer<T, In>
+value<T> atomic_min(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("min", at, operand);
+}
+
+/// As atomic_add, but keeps the greater of two integers.
+template <class T, space In>
+  requires detail::atomic_integer<T, In>
+value<T> atomic_max(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("max", at, operand);
+}
+
+/// As atomic_add, but with a bitwise and.
+template <class T, space In>
+  requires detail::atomic_integer<T, In>
+value<T> atomic_and(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("and", at, operand);
+}
+
+/// As atomic_add, but with a bitwise or.
+template <class T, space In>
+  requires detail::atomic_integer<T, In>
+value<T> atomic_or(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("or", at, operand);
+}
+
+/// As atomic_add, but with a bitwise exclusive or.
+template <class T, space In>
+  requires detail::atomic_integer<T, In>
+value<T> atomic_xor(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("xor", at, operand);
+}
+
+/// As atomic_add, but replaces an integer.
+template <class T, space In>
+  requires detail::atomic_integer<T, In>
+value<T> atomic_exchange(const pointer<T, In>& at, detail::like<T> operand) {
+  return detail::change_atomically("exch", at, operand);
+}
+
+/// As atomic_exchange, but only if the old value is `expected`.
+template <class T, space In>
+  requires detail::atomic_integer<T, In>
 value<T> atomic_compare_exchange(const pointer<T, In>& at, detail::like<T> expected,
                                  detail::like<T> desired) {
   return detail::change_atomically("cas", at, expected, desired);

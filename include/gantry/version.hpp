@@ -1,0 +1,12 @@
+#pragma once
+
+/// Goes up when a release breaks code that compiled before.
+#define GANTRY_VERSION_MAJOR 0
+/// Goes up when a release adds to the API.
+#define GANTRY_VERSION_MINOR 1
+/// Goes up when a release only fixes faults.
+#define GANTRY_VERSION_PATCH 0
+
+/// The three as one number to compare: 1.2.3 is 10203.
+#define GANTRY_VERSION \
+  (GANTRY_VERSION_MAJOR * 10000 + GANTRY_VERSION_MINOR * 100 + GANTRY_VERSION_PATCH)
