@@ -2,6 +2,6 @@ find_package(CLI11 CONFIG REQUIRED)
 
 add_executable(gantry_cli main.cpp info.cpp inspect.cpp inspect_text.cpp printable.cpp read_ptx.cpp)
 set_target_properties(gantry_cli PROPERTIES OUTPUT_NAME gantry)
-target_compile_definitions(gantry_cli PRIVATE GANTRY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(gantry_cli PRIVATE GANTRY_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gantry_cli PRIVATE gantry::gantry CLI11::CLI11 nlohmann_json::nlohmann_json)
 install(TARGETS gantry_cli)

@@ -12,7 +12,7 @@
 int main(int argc, char** argv) try {
   using gantry::cli::format;
   CLI::App app{"Gantry: asynchronous GPU job scheduling", "gantry"};
-  app.set_version_flag("--version", GANTRY_VERSION);
+  app.set_version_flag("--version", GANTRY_RELEASE);
   app.require_subcommand(1);
   app.failure_message([](const CLI::App*, const CLI::Error& failure) {
     return "gantry: " + gantry::cli::printable(failure.what()) + "\nRun with --help for more.\n";
