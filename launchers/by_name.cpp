@@ -9,7 +9,7 @@ namespace gantry::detail {
 void match_names(const loaded_kernel* loaded, std::source_location site,
                  std::span<const std::string_view> given, std::span<std::size_t> indices) {
   const kernel_state& kernel = state_of(loaded, site);
-  const std::size_t first = kernel.traits.takes_nest() ? 1 : 0;
+  const std::size_t first = kernel.traits.hidden_parameters();
   if (kernel.traits.parameter_names.empty() && kernel.traits.parameters.size() > first) {
     raise(errc::invalid_launch,
           "the code of kernel {} does not name its parameters, at {}. Give the names when "

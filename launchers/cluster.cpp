@@ -2,8 +2,8 @@
 
 #include <gantry/detail/submit.hpp>
 
+#include "runtime/resources/extents.hpp"
 #include "runtime/resources/residency.hpp"
-#include "runtime/resources/spelling.hpp"
 #include "runtime/scheduler/submission.hpp"
 
 namespace gantry::detail {
@@ -25,7 +25,7 @@ milestone submit_launch(job_state* job, const launch_request& launch, const clus
                   fmt::format("it must divide the grid's {}", form.geometry.grid.*member),
                   launch.site);
   }
-  const launch_mode mode{.cluster = loaded_kernel::narrow({.grid = form.size}).grid};
+  const launch_mode mode{.cluster = narrow(form.size)};
   kernel.require_mode(mode, launch.size, launch.site);
   require_cluster_fits(kernel, launch.size, form.size, launch.site);
   return adding.push_launch(kernel.in_mode(mode), launch);

@@ -20,9 +20,10 @@ void check_limits(const nested_limits& limits, std::string_view subject,
     detail::raise(errc::invalid_launch, "{}: {} is {}, and must be {} to {}, at {}", subject, field,
                   value, least, most, detail::describe(site));
   };
+  constexpr unsigned most_depth = 24;
   constexpr unsigned most_pending = 1'000'000;
   static_assert(most_pending <= detail::ledger::owned_mask);
-  require("max_depth", limits.max_depth, 1, 24);
+  require("max_depth", limits.max_depth, 1, most_depth);
   require("sync_depth", limits.sync_depth, 0, limits.max_depth);
   require("max_pending", limits.max_pending, 1, most_pending);
   require("child_blocks", limits.child_blocks, 1, detail::child_limits::grid_x);

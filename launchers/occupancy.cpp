@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/resources/extents.hpp"
 #include "runtime/resources/residency.hpp"
 #include "runtime/resources/spelling.hpp"
-
 namespace gantry::detail {
 namespace {
 
@@ -24,7 +24,7 @@ class block_chooser {
   /// Along x, unless the kernel requires another.
   [[nodiscard]] extent block() const {
     if (const std::optional<extent> required = kernel_.required_block()) {
-      const std::int64_t threads = required->x * required->y * required->z;
+      const std::int64_t threads = volume(*required);
       if (options_.threads == 0 || options_.threads == threads) return *required;
     }
     return options_.threads > 0 ? options_.threads : best_threads();
@@ -42,9 +42,8 @@ class block_chooser {
 
   /// Throws unless the kernel takes such a block.
   [[nodiscard]] shape with(const extent& block) const {
-    const shape one{.block = block,
-                    .shared_bytes = shared_bytes(block.x * block.y * block.z),
-                    .site = options_.site};
+    const shape one{
+        .block = block, .shared_bytes = shared_bytes(volume(block)), .site = options_.site};
     if (!kernel_.accepts(one)) kernel_.require_empty(one);
     return one;
   }
@@ -72,7 +71,7 @@ class block_chooser {
       kernel_.refuse("the block", spell(whole.block), "none fits on the device", whole.site);
     }
     if (const std::optional<extent>& cluster = kernel_.traits.required_cluster) {
-      const std::int64_t clusters = whole.grid.x / (cluster->x * cluster->y * cluster->z);
+      const std::int64_t clusters = whole.grid.x / volume(*cluster);
       whole.grid = {clusters * cluster->x, cluster->y, cluster->z};
     }
     return whole;
@@ -109,7 +108,8 @@ class block_chooser {
       return static_cast<unsigned>(std::max(threads, 1));
     };
     return kernel_.remember(
-        {kernel_state::best_block, options_.shared_bytes, options_.shared_bytes_per_thread}, ask);
+        {kernel_state::topic::best_block, options_.shared_bytes, options_.shared_bytes_per_thread},
+        ask);
   }
 
   const kernel_state& kernel_;

@@ -5,13 +5,14 @@ add_library(gantry STATIC
   driver/failure.cpp
   driver/loader.cpp
   driver/process.cpp
+  driver/service_thread.cpp
+  driver/text.cpp
   telemetry/formats.cpp
   telemetry/instruments.cpp
   telemetry/kernel_table.cpp
   telemetry/log.cpp
   telemetry/log_queue.cpp
   telemetry/nvtx.cpp
-  telemetry/text.cpp
   telemetry/trace.cpp
   telemetry/trace_json.cpp
   resources/device.cpp
@@ -28,7 +29,6 @@ add_library(gantry STATIC
   resources/program.cpp
   resources/ptx_facts.cpp
   resources/residency.cpp
-  resources/service_thread.cpp
   resources/spelling.cpp
   operations/issue.cpp
   operations/node_pool.cpp

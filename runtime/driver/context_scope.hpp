@@ -14,6 +14,7 @@ class context_scope {
   context_scope& operator=(const context_scope&) = delete;
   ~context_scope() {
     CUcontext ours = nullptr;
+    // The caller's own context must come back, so a passing failure gets a second try.
     if (status_ == CUDA_SUCCESS && api_.context_pop(&ours) != CUDA_SUCCESS) api_.context_pop(&ours);
   }
 

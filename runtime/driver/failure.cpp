@@ -52,19 +52,4 @@ std::string describe(const std::source_location& site) {
   return fmt::format("{}:{}", site.file_name(), site.line());
 }
 
-std::string in_quotes(std::string_view text) {
-  constexpr std::size_t longest = 1024;
-  std::string result = "'";
-  for (const char c : text.substr(0, longest)) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x20 || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else {
-      if (c == '\'' || c == '\\') result += '\\';
-      result += c;
-    }
-  }
-  return result + (text.size() > longest ? "...'" : "'");
-}
-
 }  // namespace gantry::detail

@@ -11,6 +11,7 @@
 #include <gantry/error.hpp>
 
 #include "runtime/driver/table.hpp"
+#include "runtime/driver/text.hpp"
 
 namespace gantry::detail {
 
@@ -47,8 +48,5 @@ std::string describe(const driver& api, CUresult result);
 
 /// "file.cpp:12"
 std::string describe(const std::source_location& site);
-
-/// Users' text in quotes, with control characters escaped, and cut if it is very long.
-std::string in_quotes(std::string_view text);
 
 }  // namespace gantry::detail

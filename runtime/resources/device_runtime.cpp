@@ -1,24 +1,11 @@
 #include "runtime/resources/device_runtime.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 #include <vector>
 
-#include "ptx/parser.hpp"
 #include "runtime/driver/failure.hpp"
 
 namespace gantry::detail {
-
-bool calls_device_runtime(std::string_view ptx) {
-  try {
-    return std::ranges::any_of(ptx::parse(ptx).items, [](const ptx::item& item) {
-      const auto* function = std::get_if<ptx::function>(&item);
-      return function && function->name.starts_with(device_runtime_prefix);
-    });
-  } catch (const ptx::parse_error&) {
-    return true;  // The driver is the judge of it.
-  }
-}
 
 std::filesystem::path find_device_runtime(std::string_view needed_by) {
   namespace fs = std::filesystem;

@@ -9,9 +9,6 @@ namespace gantry::detail {
 /// Every function of it that compiled code calls starts so.
 inline constexpr std::string_view device_runtime_prefix = "__cudaCDP2";
 
-/// Whether the PTX declares such a function.
-bool calls_device_runtime(std::string_view ptx);
-
 /// Throws unreadable_file, with where it looked and how to point to it.
 std::filesystem::path find_device_runtime(std::string_view needed_by);
 

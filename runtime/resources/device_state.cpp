@@ -5,6 +5,7 @@
 #include <map>
 
 #include "runtime/driver/process.hpp"
+#include "runtime/telemetry/log.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -24,7 +25,8 @@ registry& opened() {
 void pause_releasers() {
   if (in_forked_child()) return;
   const std::scoped_lock lock{opened().mutex};
-  for (service_thread* releaser : opened().releasers) releaser->pause_for_exit();
+  for (service_thread* releaser : opened().releasers)
+    releaser->pause_for_exit(std::chrono::seconds{1});
 }
 
 void check_opening(const driver& api, CUresult result, int ordinal) {
@@ -109,7 +111,7 @@ device_state::device_state(const driver& table, int ordinal)
       properties{read_properties(table, ordinal)},
       abilities{read_abilities(table, ordinal)} {
   check_opening(api, api.primary_context_retain(&context_, handle_of(api, ordinal)), ordinal);
-  releaser_ = &immortal<service_thread>("gantry-release");
+  releaser_ = &immortal<service_thread>("gantry-release", log_warning);
 }
 
 failure_ptr device_state::declare_lost(CUresult result, std::string_view circumstances) {

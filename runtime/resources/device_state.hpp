@@ -10,8 +10,8 @@
 
 #include "runtime/driver/context_scope.hpp"
 #include "runtime/driver/failure.hpp"
+#include "runtime/driver/service_thread.hpp"
 #include "runtime/resources/launch_pool.hpp"
-#include "runtime/resources/service_thread.hpp"
 
 namespace gantry::detail {
 

@@ -128,7 +128,7 @@ kernel_traits read_traits(const driver_function& kernel, const declaration& decl
       .registers = static_cast<unsigned>(kernel.attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)),
       .launches_children = facts.launches_children};
   if (!declared.names.empty()) {
-    traits.parameter_names = checked_names(kernel, declared, traits.takes_nest() ? 1 : 0);
+    traits.parameter_names = checked_names(kernel, declared, traits.hidden_parameters());
   }
   if (kernel.device.abilities.cluster_launch) {
     // Gantry checks each cluster against what this device takes, which may be more than all do.
@@ -163,7 +163,7 @@ kernel_state::kernel_state(device_state& on, ref<counted> code, CUfunction funct
   max_threads_ = loaded.attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   if (facts.required_block) {
     max_block_ = *facts.required_block;
-    min_threads_ = max_block_.x * max_block_.y * max_block_.z;
+    min_threads_ = volume(max_block_);
   }
   // Only a bound: a launch still takes what its shape says. So no launch has to opt in.
   const std::size_t all_shared = device.properties.max_shared_bytes_per_block;

@@ -60,7 +60,7 @@ void kernel_state::require_empty(const shape& geometry) const {
     refuse("block", spell_in_full(geometry.block),
            "this kernel takes only " + spell_in_full(max_block_), geometry.site);
   }
-  const std::int64_t threads = geometry.block.x * geometry.block.y * geometry.block.z;
+  const std::int64_t threads = volume(geometry.block);
   if (threads > max_threads_) {
     refuse("the number of threads in a block", std::to_string(threads),
            fmt::format("this kernel takes at most {}", max_threads_), geometry.site);
@@ -109,7 +109,7 @@ void refuse_argument(const loaded_kernel* kernel, std::source_location site, std
   const kernel_state& state = state_of(kernel, site);
   const std::vector<std::string>& names = state.traits.parameter_names;
   raise(errc::invalid_launch, "kernel {}: argument {}{} is {}, at {}", in_quotes(state.name),
-        state.traits.takes_nest() ? index : index + 1,
+        index + 1 - state.traits.hidden_parameters(),
         names.empty() ? "" : " (" + in_quotes(names[index]) + ")", why, describe(site));
 }
 

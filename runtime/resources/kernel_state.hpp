@@ -7,37 +7,13 @@
 
 #include <gantry/detail/loaded_kernel.hpp>
 
+#include <tuple>
+#include "runtime/resources/extents.hpp"
+#include "runtime/resources/kernel_traits.hpp"
+#include "runtime/resources/launch_mode.hpp"
 #include "runtime/resources/program_state.hpp"
 
 namespace gantry::detail {
-
-/// What a launch asks of the driver beside its shape.
-struct launch_mode {
-  bool cooperative = false;
-  /// All zero for none.
-  std::array<unsigned, 3> cluster{};
-
-  friend auto operator<=>(const launch_mode&, const launch_mode&) = default;
-};
-
-/// What is known of a kernel once it is loaded.
-struct kernel_traits {
-  std::vector<parameter> parameters;
-  /// Empty, or one for each parameter.
-  std::vector<std::string> parameter_names;
-  /// The driver aligns parameters within a bank that starts at a multiple of 16 only, so one with a
-  /// larger alignment may not lie where a C struct has it. Such a kernel takes a list of pointers.
-  bool realigned = false;
-  std::size_t static_shared_bytes = 0;
-  unsigned registers = 0;
-  bool launches_children = false;
-  bool needs_cluster = false;
-  std::optional<extent> required_cluster;
-
-  [[nodiscard]] bool takes_nest() const noexcept {
-    return !parameters.empty() && parameters.front().kind == parameter_kind::nest;
-  }
-};
 
 /// A loaded function, with the limits that its launches must keep. Each launch mode has a twin of
 /// its own, so that a launch, and a graph's structure, need only say which kernel. Thread-safe.
@@ -73,9 +49,9 @@ class kernel_state final : public loaded_kernel {
     return min_threads_ > 0 ? std::optional{max_block_} : std::nullopt;
   }
 
-  /// The driver's answers about occupancy, by question and what it depends on.
-  using question = std::array<std::size_t, 3>;
-  enum : std::size_t { best_block, resident_blocks, largest_cluster };
+  enum class topic : unsigned char { best_block, resident_blocks, largest_cluster };
+  /// For the driver, about occupancy. The two numbers are all else that its answer depends on.
+  using question = std::tuple<topic, std::size_t, std::size_t>;
   /// `ask` runs with the device's context current.
   template <class Ask>
   unsigned remember(const question& asked, Ask ask) const {

@@ -65,6 +65,7 @@ void memory_pool::free_returned() noexcept {
     const CUdeviceptr start = returned_.back();
     returned_.pop_back();
     lock.unlock();
+    // Nobody is left to hear of a failure, so a passing one gets a second try.
     if (device_.api.memory_free(start) != CUDA_SUCCESS) device_.api.memory_free(start);
     lock.lock();
   }

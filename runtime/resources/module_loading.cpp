@@ -6,31 +6,24 @@
 #include <cstring>
 
 #include "runtime/resources/device_runtime.hpp"
-#include "runtime/resources/image.hpp"
-
 namespace gantry::detail {
 namespace {
 
 /// The options that make the driver's compiler or linker say why it failed.
-class error_log {
- public:
+struct error_log {
   error_log() = default;
   error_log(const error_log&) = delete;
   error_log& operator=(const error_log&) = delete;
-  ~error_log() = default;
 
   [[nodiscard]] load_result with(CUresult code) const {
-    std::string log = text_.substr(0, text_.find('\0'));
+    std::string log = text.data();
     while (log.ends_with('\n')) log.pop_back();
     return {code, std::move(log)};
   }
 
- private:
-  std::string text_ = std::string(8192, '\0');
-
- public:
+  std::string text = std::string(8192, '\0');
   std::array<CUjit_option, 2> options{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-  std::array<void*, 2> values{text_.data(), reinterpret_cast<void*>(text_.size() - 1)};
+  std::array<void*, 2> values{text.data(), reinterpret_cast<void*>(text.size() - 1)};
 };
 
 load_result load_directly(program_state& program, const void* image) {
@@ -72,13 +65,17 @@ load_result link_and_load(program_state& program, std::string image, CUjitInputT
 
 }  // namespace
 
-load_result load_module(program_state& program, const std::string& image) {
+load_result load_ptx_module(program_state& program, const std::string& text) {
+  const device_scope scope{program.device};
+  program_facts facts = read_facts(text);
+  program.kernel_facts = std::move(facts.kernels);
+  return facts.calls_device_runtime ? link_and_load(program, text, CU_JIT_INPUT_PTX)
+                                    : load_directly(program, text.c_str());
+}
+
+load_result load_binary_module(program_state& program, const std::string& image) {
   const device_scope scope{program.device};
   const bool names_it = image.find(device_runtime_prefix) != std::string::npos;
-  if (!is_binary_image(image)) {
-    return names_it && calls_device_runtime(image) ? link_and_load(program, image, CU_JIT_INPUT_PTX)
-                                                   : load_directly(program, image.c_str());
-  }
   // A fatbin may be linked already, or be compressed and hide its names, so only trying can tell.
   if (!image.starts_with(ELFMAG)) {
     load_result direct = load_directly(program, image.c_str());

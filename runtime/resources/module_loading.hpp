@@ -11,8 +11,12 @@ struct load_result {
   std::string log;
 };
 
-/// Gives the program its handle, linking the device runtime if the image calls it. `image` is
-/// checked PTX, a cubin or a fatbin. Throws unreadable_file if that library cannot be found.
-load_result load_module(program_state& program, const std::string& image);
+// These give the program its handle, linking the device runtime if the code calls it. They throw
+// unreadable_file if that library cannot be found.
+
+/// `text` is normalised. The program also gets its kernels' facts.
+load_result load_ptx_module(program_state& program, const std::string& text);
+/// `image` is a checked cubin or fatbin.
+load_result load_binary_module(program_state& program, const std::string& image);
 
 }  // namespace gantry::detail

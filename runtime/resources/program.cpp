@@ -29,25 +29,24 @@ bool blames_the_code(CUresult code) {
               load.code};
 }
 
-/// The driver is the judge of PTX. Gantry's parser only adds what the driver does not say.
+/// Adds what the driver does not say. `text` is the user's own, so that a stray byte is named.
+[[noreturn]] void refuse_ptx(const program_state& program, const load_result& load,
+                             std::string_view text) {
+  try {
+    const ptx::unit unit = ptx::parse(text);
+    refuse(program, errc::invalid_ptx, load,
+           fmt::format(" (.version {}.{}, .target {}) was refused", unit.version.major,
+                       unit.version.minor, unit.target),
+           describe_findings(unit, program.device.properties.compute_capability));
+  } catch (const ptx::parse_error& syntax) {
+    refuse(program, errc::invalid_ptx, load, fmt::format(", {}", syntax.what()));
+  }
+}
+
 ref<counted> load_ptx(device_state& device, std::string_view text, std::string origin) {
   auto program = make_ref<program_state>(device, std::move(origin));
-  const std::string source = normalise_ptx(text, program->origin);
-  const load_result load = load_module(*program, source);
-  std::string finding;
-  std::string checks;
-  try {
-    const ptx::unit unit = ptx::parse(load.code == CUDA_SUCCESS ? source : text);
-    finding = fmt::format(" (.version {}.{}, .target {}) was refused", unit.version.major,
-                          unit.version.minor, unit.target);
-    if (blames_the_code(load.code)) {
-      checks = describe_findings(unit, device.properties.compute_capability);
-    }
-    program->kernel_facts = facts_of(unit);
-  } catch (const ptx::parse_error& syntax) {
-    finding = fmt::format(", {}", syntax.what());
-  }
-  if (load.code != CUDA_SUCCESS) refuse(*program, errc::invalid_ptx, load, finding, checks);
+  const load_result load = load_ptx_module(*program, normalise_ptx(text, program->origin));
+  if (load.code != CUDA_SUCCESS) refuse_ptx(*program, load, text);
   return program;
 }
 
@@ -55,7 +54,7 @@ ref<counted> load_image(device_state& device, std::string_view bytes, std::strin
   auto program = make_ref<program_state>(device, std::move(origin));
   check_binary_image(bytes, program->origin);
   // The copy is aligned, as the driver needs and a user's span may not be.
-  const load_result load = load_module(*program, std::string{bytes});
+  const load_result load = load_binary_module(*program, std::string{bytes});
   if (load.code != CUDA_SUCCESS) refuse(*program, errc::invalid_image, load, " was refused");
   return program;
 }

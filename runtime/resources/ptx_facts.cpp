@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "ptx/ir.hpp"
+#include "ptx/parser.hpp"
 #include "runtime/resources/device_runtime.hpp"
 
 namespace gantry::detail {
@@ -74,8 +74,6 @@ std::set<std::string_view> find_launchers(const ptx::unit& unit) {
   return found;
 }
 
-}  // namespace
-
 facts_by_kernel facts_of(const ptx::unit& unit) {
   const std::set<std::string_view> launchers = find_launchers(unit);
   facts_by_kernel all;
@@ -91,6 +89,22 @@ facts_by_kernel facts_of(const ptx::unit& unit) {
     }
   }
   return all;
+}
+
+bool is_of_device_runtime(const ptx::item& item) {
+  const auto* function = std::get_if<ptx::function>(&item);
+  return function && function->name.starts_with(device_runtime_prefix);
+}
+
+}  // namespace
+
+program_facts read_facts(std::string_view ptx) {
+  try {
+    const ptx::unit unit = ptx::parse(ptx);
+    return {facts_of(unit), std::ranges::any_of(unit.items, is_of_device_runtime)};
+  } catch (const ptx::parse_error&) {
+    return {.calls_device_runtime = ptx.find(device_runtime_prefix) != std::string_view::npos};
+  }
 }
 
 }  // namespace gantry::detail

@@ -8,10 +8,7 @@
 
 #include <gantry/detail/signature.hpp>
 #include <gantry/shape.hpp>
-
-namespace gantry::ptx {
-struct unit;
-}
+#include <string_view>
 
 namespace gantry::detail {
 
@@ -26,6 +23,12 @@ struct ptx_facts {
 
 using facts_by_kernel = std::map<std::string, ptx_facts, std::less<>>;
 
-facts_by_kernel facts_of(const ptx::unit& unit);
+struct program_facts {
+  facts_by_kernel kernels;
+  bool calls_device_runtime = false;
+};
+
+/// The driver is the judge of PTX, so text that does not parse is no error: less is known of it.
+program_facts read_facts(std::string_view ptx);
 
 }  // namespace gantry::detail

@@ -12,8 +12,8 @@ CUlaunchConfig config_of(const launch_size& size) noexcept {
 
 /// `call(&answer)` is the driver's.
 template <class Call>
-std::int64_t ask_about(const kernel_state& kernel, std::size_t topic, const launch_size& size,
-                       Call call) {
+std::int64_t ask_about(const kernel_state& kernel, kernel_state::topic topic,
+                       const launch_size& size, Call call) {
   const unsigned threads = size.block[0] * size.block[1] * size.block[2];
   return kernel.remember({topic, threads, size.shared_bytes}, [&] {
     int answer = 0;
@@ -29,26 +29,26 @@ std::int64_t resident_blocks(const kernel_state& kernel, const launch_size& size
   const driver& api = kernel.device.api;
   const std::optional<extent>& cluster = kernel.traits.required_cluster;
   // A cluster lies within one group of multiprocessors, so some of them may stay empty.
-  const std::int64_t factor =
-      cluster ? cluster->x * cluster->y * cluster->z : kernel.device.properties.multiprocessors;
+  const std::int64_t factor = cluster ? volume(*cluster) : kernel.device.properties.multiprocessors;
   return factor *
-         ask_about(kernel, kernel_state::resident_blocks, size, [&](int* count, int threads) {
-           if (!cluster)
-             return api.occupancy_blocks(count, kernel.handle, threads, size.shared_bytes);
-           const CUlaunchConfig one = config_of(
-               {loaded_kernel::narrow({.grid = *cluster}).grid, size.block, size.shared_bytes});
-           return api.occupancy_clusters(count, kernel.handle, &one);
-         });
+         ask_about(
+             kernel, kernel_state::topic::resident_blocks, size, [&](int* count, int threads) {
+               if (!cluster)
+                 return api.occupancy_blocks(count, kernel.handle, threads, size.shared_bytes);
+               const CUlaunchConfig one =
+                   config_of({narrow(*cluster), size.block, size.shared_bytes});
+               return api.occupancy_clusters(count, kernel.handle, &one);
+             });
 }
 
 void require_cluster_fits(const kernel_state& kernel, const launch_size& size,
                           const extent& cluster, std::source_location site) {
-  const std::int64_t most =
-      ask_about(kernel, kernel_state::largest_cluster, size, [&](int* blocks, int /*threads*/) {
+  const std::int64_t most = ask_about(
+      kernel, kernel_state::topic::largest_cluster, size, [&](int* blocks, int /*threads*/) {
         const CUlaunchConfig config = config_of(size);
         return kernel.device.api.occupancy_cluster_size(blocks, kernel.handle, &config);
       });
-  if (cluster.x * cluster.y * cluster.z <= most) return;
+  if (volume(cluster) <= most) return;
   kernel.refuse("the cluster", spell(cluster),
                 fmt::format("at most {} such blocks make a cluster here", most), site);
 }

@@ -70,7 +70,7 @@ std::string spell_launch(const kernel_state& kernel, const std::string& form,
                          std::span<const std::byte> arguments, std::span<const binding> bindings) {
   const kernel_traits& traits = kernel.traits;
   std::string text = fmt::format("{}[{}](", printable(kernel.name), form);
-  const std::size_t first = traits.takes_nest() ? 1 : 0;
+  const std::size_t first = traits.hidden_parameters();
   for (std::size_t i = first; i < traits.parameters.size(); ++i) {
     const parameter& declared = traits.parameters[i];
     const bool unbound = std::ranges::count(bindings, declared.offset, &binding::place) > 0;

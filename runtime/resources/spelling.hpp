@@ -12,13 +12,6 @@ namespace gantry::detail {
 
 class kernel_state;
 
-inline constexpr std::array axes{std::pair{'x', &extent::x}, std::pair{'y', &extent::y},
-                                 std::pair{'z', &extent::z}};
-
-constexpr extent widen(const std::array<unsigned, 3>& size) noexcept {
-  return {size[0], size[1], size[2]};
-}
-
 /// "32 x 8 x 1"
 std::string spell_in_full(const extent& size);
 std::string spell(const shape& geometry);

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/driver/text.hpp"
 #include "runtime/operations/issue.hpp"
 #include "runtime/resources/spelling.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/telemetry/nvtx.hpp"
-#include "runtime/telemetry/text.hpp"
 #include "runtime/telemetry/trace.hpp"
 
 namespace gantry::detail {
@@ -204,7 +204,7 @@ void probe::note(const batch& issued, position failed_from) noexcept {
   if (all.level != statistics::off) count_launches(issued, failed_from, began_);
   // The launch that the driver refused is the one most worth seeing.
   if (is_logged(log_level::trace)) log_launches(issued, timeline::never, stream_number_);
-  if (!all.timeline) return;
+  if (!all.tracer) return;
   traced_batch record{.executor = all.number,
                       .device = job.owner->device.properties.ordinal,
                       .stream = stream_number_,
@@ -214,15 +214,15 @@ void probe::note(const batch& issued, position failed_from) noexcept {
                       .began = began_,
                       .result = failed ? batch_outcome::failed : batch_outcome::unfinished};
   add_slices(issued, record);
-  trace_entry_ = all.timeline->add(std::move(record));
+  trace_entry_ = all.tracer->add(std::move(record));
 }
 
 void probe::end_turn(const batch& issued) noexcept {
   const scheduler& owner = *issued.job->owner;
   if (owner.telemetry.marks_ranges) nvtx::pop();
   // A fault that was found during this turn saved the trace without its batch.
-  if (owner.telemetry.timeline && issued.count > 0 && owner.device.is_lost())
-    owner.telemetry.timeline->save();
+  if (owner.telemetry.tracer && issued.count > 0 && owner.device.is_lost())
+    owner.telemetry.tracer->save();
 }
 
 void probe::finish(const batch& ended, batch_outcome how) noexcept {
@@ -241,7 +241,7 @@ void probe::finish(const batch& ended, batch_outcome how) noexcept {
       row.device_time += *elapsed;
     }
   }
-  if (trace* timeline = owner.telemetry.timeline) timeline->finish(trace_entry_, how, elapsed);
+  if (trace* tracer = owner.telemetry.tracer) tracer->finish(trace_entry_, how, elapsed);
 }
 
 }  // namespace gantry::detail

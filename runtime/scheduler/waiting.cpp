@@ -5,10 +5,11 @@
 #include <gantry/detail/sleeper.hpp>
 
 #include "runtime/driver/process.hpp"
-#include "runtime/resources/service_thread.hpp"
+#include "runtime/driver/service_thread.hpp"
 #include "runtime/scheduler/blocking_ban.hpp"
 #include "runtime/scheduler/job_state.hpp"
 #include "runtime/scheduler/scheduler.hpp"
+#include "runtime/telemetry/log.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -18,7 +19,7 @@ using clock = std::chrono::steady_clock;
 std::atomic<bool> any_completion{false};
 
 service_thread& completion_thread() {
-  static auto& thread = immortal<service_thread>("gantry-complete");
+  static auto& thread = immortal<service_thread>("gantry-complete", log_warning);
   return thread;
 }
 

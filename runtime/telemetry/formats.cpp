@@ -9,7 +9,7 @@
 #include <gantry/stats.hpp>
 
 #include "runtime/driver/failure.hpp"
-#include "runtime/telemetry/text.hpp"
+#include "runtime/driver/text.hpp"
 
 namespace gantry {
 namespace {

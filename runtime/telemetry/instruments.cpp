@@ -20,22 +20,22 @@ instruments::instruments(const executor_options& options, int device)
     : number{++last_executor_number},
       level{options.statistics},
       marks_ranges{nvtx::is_wanted()},
-      timeline{trace::from_environment()},
-      always_on_{level != statistics::off || marks_ranges || timeline},
+      tracer{trace::from_environment()},
+      always_on_{level != statistics::off || marks_ranges || tracer},
       device_{device},
       streams_{options.streams} {
   start_log();
 }
 
 void instruments::open(const std::string& device_name) {
-  if (timeline) timeline->attach();
+  if (tracer) tracer->attach();
   if (!is_logged(log_level::info)) return;
   log(log_level::info, fmt::format("executor {} has {} streams on device {}, {}", number, streams_,
                                    device_, device_name));
 }
 
 void instruments::close() noexcept {
-  if (timeline) timeline->detach();
+  if (tracer) tracer->detach();
   if (is_logged(log_level::info))
     log(log_level::info, fmt::format("executor {} has ended", number));
   flush_log();
@@ -45,9 +45,9 @@ void instruments::note_fault(const std::string& message) noexcept {
   const std::scoped_lock lock{fault_mutex_};
   if (std::exchange(faulted_, true)) return;
   log(log_level::error, message);
-  if (!timeline) return;
-  timeline->add_fault(message);
-  timeline->save();
+  if (!tracer) return;
+  tracer->add_fault(message);
+  tracer->save();
 }
 
 }  // namespace gantry::detail

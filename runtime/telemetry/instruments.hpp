@@ -32,7 +32,7 @@ class instruments {
   const statistics level;
   const bool marks_ranges;
   /// Null without GANTRY_TRACE.
-  trace* const timeline;
+  trace* const tracer;
   kernel_table kernels;
 
  private:

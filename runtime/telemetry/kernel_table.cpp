@@ -1,6 +1,6 @@
 #include "runtime/telemetry/kernel_table.hpp"
 
-#include "runtime/telemetry/text.hpp"
+#include "runtime/driver/text.hpp"
 
 namespace gantry::detail {
 

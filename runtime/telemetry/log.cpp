@@ -12,8 +12,8 @@
 
 #include "runtime/driver/failure.hpp"
 #include "runtime/driver/process.hpp"
+#include "runtime/driver/text.hpp"
 #include "runtime/telemetry/log_queue.hpp"
-#include "runtime/telemetry/text.hpp"
 
 namespace gantry::detail {
 namespace {

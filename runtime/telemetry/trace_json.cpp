@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "runtime/driver/failure.hpp"
-#include "runtime/telemetry/text.hpp"
+#include "runtime/driver/text.hpp"
 #include "runtime/telemetry/trace_records.hpp"
 
 namespace gantry::detail {

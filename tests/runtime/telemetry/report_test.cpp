@@ -8,9 +8,9 @@
 #include <atomic>
 #include <thread>
 
+#include "runtime/driver/text.hpp"
 #include "runtime/telemetry/kernel_table.hpp"
 #include "runtime/telemetry/log.hpp"
-#include "runtime/telemetry/text.hpp"
 #include "tests/support/rig.hpp"
 #include "tests/support/shell.hpp"
 
@@ -183,6 +183,10 @@ TEST(TelemetryText, ReplacesExactlyWhatIsNotUtf8) {
     EXPECT_EQ(detail::as_utf8(std::string{bad} + "a"), replaced + "a");
   }
   EXPECT_EQ(detail::as_one_line("\x1b[2J\n\xc2\x9b\xc2\xa0"), "\\x1b[2J\\x0a\\x9b\xc2\xa0");
+  EXPECT_EQ(detail::as_one_line("a\u2028z\u2030"), "a\\u2028z\u2030");
+  EXPECT_EQ(detail::in_quotes("'\xc2\x9b\xff\u00e9\""), "'\\'\\x9b\ufffd\u00e9\"'");
+  const std::string cut_in_a_character = detail::in_quotes(std::string(1023, 'a') + "\u00e9");
+  EXPECT_TRUE(cut_in_a_character.ends_with("a\ufffd...'"));
 }
 
 stats_report awkward_report() {

@@ -1,17 +1,16 @@
-#include "runtime/resources/service_thread.hpp"
+#include "runtime/driver/service_thread.hpp"
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <chrono>
 #include <string>
 #include <utility>
 
-#include "runtime/telemetry/log.hpp"
-
 namespace gantry::detail {
 
-service_thread::service_thread(const char* name) {
-  std::thread thread{[this] { run(); }};
+service_thread::service_thread(const char* name, reporter report) {
+  std::thread thread{[this, report] { run(report); }};
   id_ = thread.get_id();
   pthread_setname_np(thread.native_handle(), name);
   thread.detach();
@@ -26,20 +25,24 @@ void service_thread::post(task work) {
   posted_.notify_one();
 }
 
-void service_thread::flush() {
-  if (std::this_thread::get_id() == id_) return;
+bool service_thread::flush(std::chrono::milliseconds timeout) {
+  if (std::this_thread::get_id() == id_) return false;
+  constexpr std::chrono::milliseconds longest = std::chrono::years{1};  // Clear of any overflow.
   std::unique_lock lock{mutex_};
-  finished_.wait(lock, [&, goal = posted_count_] { return paused_ || finished_count_ >= goal; });
+  const std::uint64_t goal = posted_count_;
+  finished_.wait_for(lock, std::clamp(timeout, {}, longest),
+                     [&] { return paused_ || finished_count_ >= goal; });
+  return finished_count_ >= goal;
 }
 
-void service_thread::pause_for_exit() {
+void service_thread::pause_for_exit(std::chrono::milliseconds patience) {
   std::unique_lock lock{mutex_};
   paused_ = true;
   finished_.notify_all();
-  finished_.wait_for(lock, std::chrono::seconds{1}, [&] { return !running_; });
+  finished_.wait_for(lock, patience, [&] { return !running_; });
 }
 
-void service_thread::run() {
+void service_thread::run(reporter report) {
   std::unique_lock lock{mutex_};
   while (true) {
     posted_.wait(lock, [&] { return !tasks_.empty() && !paused_; });
@@ -50,9 +53,9 @@ void service_thread::run() {
     try {
       work();
     } catch (const std::exception& escaped) {
-      log_warning(std::string{"an exception escaped from a continuation: "} + escaped.what());
+      report(std::string{"an exception escaped from a continuation: "} + escaped.what());
     } catch (...) {
-      log_warning("an exception escaped from a continuation");
+      report("an exception escaped from a continuation");
     }
     work = nullptr;
     lock.lock();

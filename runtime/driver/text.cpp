@@ -1,4 +1,4 @@
-#include "runtime/telemetry/text.hpp"
+#include "runtime/driver/text.hpp"
 
 #include <fmt/core.h>
 
@@ -21,32 +21,46 @@ std::size_t utf8_length(std::string_view text) noexcept {
   return length;
 }
 
-/// `escape(code, into)` may write a character below U+00A0 its own way, and says whether it has.
+/// Of one whole character.
+unsigned code_of(std::string_view character) noexcept {
+  unsigned code = static_cast<unsigned char>(character[0]);
+  if (character.size() > 1) code &= 0x7fU >> character.size();
+  for (const char next : character.substr(1)) code = code << 6 | (next & 0x3f);
+  return code;
+}
+
+/// `escape(code, into)` may write a character its own way, and says whether it has.
 template <class Escape>
 std::string transcribe(std::string_view text, Escape escape) {
   std::string result;
   result.reserve(text.size() + 2);
   while (!text.empty()) {
-    const std::size_t length = utf8_length(text);
-    if (length == 0) {
+    const std::string_view character = text.substr(0, utf8_length(text));
+    if (character.empty()) {
       result += "\xef\xbf\xbd";
-      text.remove_prefix(1);
-      continue;
+    } else if (!escape(code_of(character), result)) {
+      result += character;
     }
-    const unsigned last = static_cast<unsigned char>(text[length - 1]);
-    const bool is_low = length == 1 || (text[0] == '\xc2' && last < 0xa0);
-    if (!is_low || !escape(last, result)) result += text.substr(0, length);
-    text.remove_prefix(length);
+    text.remove_prefix(character.empty() ? 1 : character.size());
   }
   return result;
 }
 
+/// Line separators count too, and the marks that reorder what follows them.
 constexpr bool is_control_code(unsigned code) noexcept {
-  return code < 0x20 || code >= 0x7f;
+  return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+         (code >= 0x2066 && code <= 0x2069);
 }
 
+bool escape_control(unsigned code, std::string& into) {
+  if (!is_control_code(code)) return false;
+  into += code > 0xff ? fmt::format("\\u{:04x}", code) : fmt::format("\\x{:02x}", code);
+  return true;
+}
+
+template <unsigned Quote>
 bool escape_quoting(unsigned code, std::string& into) {
-  if (code != '"' && code != '\\') return false;
+  if (code != Quote && code != '\\') return false;
   into += {'\\', static_cast<char>(code)};
   return true;
 }
@@ -58,16 +72,22 @@ std::string as_utf8(std::string_view text) {
 }
 
 std::string as_one_line(std::string_view text) {
-  return transcribe(text, [](unsigned code, std::string& into) {
-    if (is_control_code(code)) into += fmt::format("\\x{:02x}", code);
-    return is_control_code(code);
-  });
+  return transcribe(text, escape_control);
+}
+
+std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 1024;
+  const auto escape = [](unsigned code, std::string& into) {
+    return escape_control(code, into) || escape_quoting<'\''>(code, into);
+  };
+  return '\'' + transcribe(text.substr(0, longest), escape) +
+         (text.size() > longest ? "...'" : "'");
 }
 
 std::string as_json_string(std::string_view text) {
   const auto escape = [](unsigned code, std::string& into) {
     if (is_control_code(code)) into += fmt::format("\\u{:04x}", code);
-    return is_control_code(code) || escape_quoting(code, into);
+    return is_control_code(code) || escape_quoting<'"'>(code, into);
   };
   return '"' + transcribe(text, escape) + '"';
 }
@@ -75,8 +95,8 @@ std::string as_json_string(std::string_view text) {
 // The format has an escape for a newline, but none for the other control characters.
 std::string as_prometheus_label(std::string_view text) {
   const auto escape = [](unsigned code, std::string& into) {
-    if (is_control_code(code)) into += code == '\n' ? "\\n" : fmt::format("\\\\x{:02x}", code);
-    return is_control_code(code) || escape_quoting(code, into);
+    if (is_control_code(code)) into += code == '\n' ? "\\n" : "\\";
+    return code == '\n' || escape_control(code, into) || escape_quoting<'"'>(code, into);
   };
   return '"' + transcribe(text, escape) + '"';
 }

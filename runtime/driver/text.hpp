@@ -12,6 +12,9 @@ std::string as_utf8(std::string_view text);
 /// UTF-8, with control characters as "\x0a", so that it can neither start a line nor move a cursor.
 std::string as_one_line(std::string_view text);
 
+/// The same for a message: in quotes, and cut if it is very long.
+std::string in_quotes(std::string_view text);
+
 /// Each with its quotes.
 std::string as_json_string(std::string_view text);
 std::string as_prometheus_label(std::string_view text);

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <string_view>
+#include <thread>
+
+namespace gantry::detail {
+
+/// Runs tasks in order on a thread that ends with the process, so the object must be immortal.
+/// Thread-safe.
+class service_thread {
+ public:
+  using task = std::function<void()>;
+  using reporter = void (*)(std::string_view message) noexcept;
+
+  /// `report` hears of each exception that escapes from a task.
+  service_thread(const char* name, reporter report);
+
+  /// The task is destroyed on the thread too.
+  void post(task work);
+  /// Waits for the tasks posted so far, and says whether they have run. On the thread itself, or
+  /// once it is paused, it does not wait.
+  bool flush(std::chrono::milliseconds timeout = std::chrono::milliseconds::max());
+  /// Starts no more tasks, and waits for the one that is running, but no longer than `patience`.
+  void pause_for_exit(std::chrono::milliseconds patience);
+
+ private:
+  void run(reporter report);
+
+  std::mutex mutex_;
+  std::condition_variable posted_;
+  std::condition_variable finished_;
+  std::deque<task> tasks_;
+  std::uint64_t posted_count_ = 0;
+  std::uint64_t finished_count_ = 0;
+  bool running_ = false;
+  bool paused_ = false;
+  std::thread::id id_;
+};
+
+}  // namespace gantry::detail
