@@ -3,13 +3,27 @@ project(gantry VERSION 0.1.0 DESCRIPTION "Asynchronous GPU job scheduling" LANGU
 
 option(GANTRY_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(GANTRY_BUILD_TOOLS "Build the command line, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(GANTRY_INSTALL "Have cmake --install install Gantry" ${PROJECT_IS_TOP_LEVEL})
+option(GANTRY_INSTALL_CUDADEVRT "Install NVIDIA's libcudadevrt.a, for nested launches" ON)
 option(GANTRY_WERROR "Treat warnings as errors" OFF)
 set(GANTRY_SANITIZER "" CACHE STRING "A value for -fsanitize=, such as thread or address")
 
 include(GNUInstallDirs)
+set(GANTRY_RUNTIME_DIR ${CMAKE_INSTALL_LIBDIR}/gantry)
 include(cmake/compile_options.cmake)
 include(cmake/cuda_toolkit.cmake)
+
+# A parent project may have brought its own.
 find_package(Threads REQUIRED)
+if(NOT TARGET Boost::headers)
+  find_package(Boost 1.81 CONFIG REQUIRED)
+endif()
+if(NOT TARGET fmt::fmt)
+  find_package(fmt 9 CONFIG REQUIRED)
+endif()
+if(NOT TARGET spdlog::spdlog)
+  find_package(spdlog 1.10 CONFIG REQUIRED)
+endif()
 
 add_subdirectory(ptx)
 add_subdirectory(emulator)
@@ -17,9 +31,13 @@ add_subdirectory(runtime)
 add_subdirectory(launchers)
 
 include(cmake/components.cmake)
-include(cmake/install.cmake)
+include(cmake/libraries.cmake)
+if(GANTRY_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(GANTRY_BUILD_TESTS OR GANTRY_BUILD_TOOLS)
+  include(cmake/kernel_files.cmake)
   find_package(nlohmann_json CONFIG REQUIRED)
 endif()
 if(GANTRY_BUILD_TESTS)

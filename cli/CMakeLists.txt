@@ -4,4 +4,11 @@ add_executable(gantry_cli main.cpp info.cpp inspect.cpp inspect_text.cpp printab
 set_target_properties(gantry_cli PROPERTIES OUTPUT_NAME gantry)
 target_compile_definitions(gantry_cli PRIVATE GANTRY_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(gantry_cli PRIVATE gantry::gantry CLI11::CLI11 nlohmann_json::nlohmann_json)
-install(TARGETS gantry_cli)
+
+if(BUILD_SHARED_LIBS)
+  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_property(TARGET gantry_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${libraries})
+endif()
+if(GANTRY_INSTALL)
+  install(TARGETS gantry_cli)
+endif()

@@ -1,18 +1,31 @@
 include(CMakePackageConfigHelpers)
-
-set(exported gantry gantry_ptx)
-foreach(name asio fiber tbb)
-  if(TARGET gantry_${name})
-    set_target_properties(gantry_${name} PROPERTIES EXPORT_NAME ${name})
-    list(APPEND exported gantry_${name})
-  endif()
-endforeach()
-set_target_properties(gantry_ptx PROPERTIES EXPORT_NAME ptx)
-
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/gantry)
-install(TARGETS ${exported} EXPORT gantry-targets)
-install(DIRECTORY include/gantry TYPE INCLUDE)
+
+install(TARGETS gantry gantry_ptx EXPORT gantry-targets)
 install(EXPORT gantry-targets NAMESPACE gantry:: DESTINATION ${package_dir})
-write_basic_package_version_file(gantry-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES cmake/gantry-config.cmake ${PROJECT_BINARY_DIR}/gantry-config-version.cmake
+foreach(name IN LISTS gantry_components)
+  install(TARGETS gantry_${name} EXPORT gantry-${name}-targets)
+  install(EXPORT gantry-${name}-targets NAMESPACE gantry:: DESTINATION ${package_dir})
+endforeach()
+install(DIRECTORY include/gantry TYPE INCLUDE)
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/gantry)
+
+install(TARGETS gantry_emulator LIBRARY DESTINATION ${GANTRY_RUNTIME_DIR})
+# The link is to ../libgantry-emulator.so, which is right for this folder too.
+install(FILES $<TARGET_FILE_DIR:gantry_emulator>/alone/libgantry-emulator.so
+  DESTINATION ${GANTRY_RUNTIME_DIR}/as-driver RENAME libcuda.so.1)
+set(runtime_file_names libgantry-emulator.so)
+if(GANTRY_INSTALL_CUDADEVRT)
+  install(FILES ${cudadevrt_file} DESTINATION ${GANTRY_RUNTIME_DIR} RENAME libcudadevrt.a)
+  list(APPEND runtime_file_names libcudadevrt.a)
+endif()
+
+# Not in the build folder's root, where find_package would take them for a whole package.
+set(staged ${PROJECT_BINARY_DIR}/package)
+configure_file(cmake/gantry-config.cmake.in ${staged}/gantry-config.cmake @ONLY)
+write_basic_package_version_file(${staged}/gantry-config-version.cmake
+  COMPATIBILITY ${gantry_compatibility})
+install(FILES ${staged}/gantry-config.cmake ${staged}/gantry-config-version.cmake
+  cmake/gantry-components.cmake cmake/gantry-embed.cmake cmake/gantry-kernels.cmake
+  cmake/gantry-nvcc.cmake cmake/gantry-runtime-files.cmake
   DESTINATION ${package_dir})

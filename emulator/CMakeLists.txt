@@ -7,7 +7,7 @@ add_library(gantry_emulator SHARED
   access_history.cpp capture.cpp command.cpp context.cpp driver.cpp graph.cpp graph_run.cpp
   image.cpp memory.cpp module.cpp pool.cpp races.cpp residency.cpp stream.cpp)
 target_link_libraries(gantry_emulator PRIVATE
-  gantry_engine gantry_ptx gantry_cuda_headers Threads::Threads)
+  gantry_engine gantry_cuda_headers Threads::Threads)
 
 include(missing_calls.cmake)
 gantry_list_missing_calls(${GANTRY_CUDA_INCLUDE}
@@ -25,14 +25,15 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(gantry_emulator PRIVATE
   LINKER:--version-script=${exports} LINKER:-Bsymbolic LINKER:-z,nodelete)
 set_target_properties(gantry_emulator PROPERTIES
-  OUTPUT_NAME gantry-emulator
+  OUTPUT_NAME gantry-emulator DEBUG_POSTFIX ""
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator
   LINK_DEPENDS ${exports})
 
 # With this folder on LD_LIBRARY_PATH, a program that knows nothing of Gantry runs on the emulator.
-set(driver_link ${PROJECT_BINARY_DIR}/emulator/libcuda.so.1)
+# alone/ has it under its own name only, for the run path of programs that should prefer a GPU.
 add_custom_command(TARGET gantry_emulator POST_BUILD VERBATIM
-  COMMAND ${CMAKE_COMMAND} -E create_symlink $<TARGET_FILE_NAME:gantry_emulator> ${driver_link})
-
-install(TARGETS gantry_emulator LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/gantry)
-install(FILES ${driver_link} DESTINATION ${CMAKE_INSTALL_LIBDIR}/gantry)
+  COMMAND ${CMAKE_COMMAND} -E make_directory $<TARGET_FILE_DIR:gantry_emulator>/alone
+  COMMAND ${CMAKE_COMMAND} -E create_symlink libgantry-emulator.so
+          $<TARGET_FILE_DIR:gantry_emulator>/libcuda.so.1
+  COMMAND ${CMAKE_COMMAND} -E create_symlink ../libgantry-emulator.so
+          $<TARGET_FILE_DIR:gantry_emulator>/alone/libgantry-emulator.so)

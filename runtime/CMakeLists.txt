@@ -1,12 +1,10 @@
-find_package(Boost 1.81 CONFIG REQUIRED)
-find_package(spdlog CONFIG REQUIRED)
-
-add_library(gantry STATIC
+add_library(gantry
   driver/failure.cpp
   driver/loader.cpp
   driver/process.cpp
   driver/service_thread.cpp
   driver/text.cpp
+  driver/runtime_files.cpp
   telemetry/formats.cpp
   telemetry/instruments.cpp
   telemetry/kernel_table.cpp
@@ -62,11 +60,10 @@ add_library(gantry STATIC
 add_library(gantry::gantry ALIAS gantry)
 target_link_libraries(gantry
   PUBLIC gantry_ptx Threads::Threads
-  PRIVATE spdlog::spdlog ${CMAKE_DL_LIBS}
+  PRIVATE spdlog::spdlog fmt::fmt ${CMAKE_DL_LIBS}
           $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
-set_source_files_properties(driver/loader.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GANTRY_EMULATOR_BUILD_DIR=\"${PROJECT_BINARY_DIR}/emulator\";GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_EMULATOR_INSTALL_DIR=\"${CMAKE_INSTALL_LIBDIR}/gantry\"")
-
+set_source_files_properties(driver/runtime_files.cpp PROPERTIES COMPILE_DEFINITIONS
+  "GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_RUNTIME_DIR=\"${GANTRY_RUNTIME_DIR}\"")
 set_source_files_properties(resources/device_runtime.cpp PROPERTIES COMPILE_DEFINITIONS
   "GANTRY_CUDA_ROOT=\"${GANTRY_CUDA_ROOT}\"")
 

@@ -40,9 +40,7 @@ endif()
 
 add_test(NAME layout-check-finds-breaches COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/layout_test.sh)
 
-# Only so that clang-tidy knows how it is compiled.
-add_library(gantry_consumer OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
-target_link_libraries(gantry_consumer PRIVATE gantry::asio)
+add_subdirectory(packaging EXCLUDE_FROM_ALL)
 
 # What CI builds with the sanitizers.
 add_custom_target(gantry-concurrency-tests)

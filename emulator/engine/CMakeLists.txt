@@ -49,7 +49,7 @@ add_library(gantry_engine STATIC
   program.cpp
   run.cpp
   simd.cpp)
-target_link_libraries(gantry_engine PUBLIC gantry::ptx PRIVATE Threads::Threads)
+target_link_libraries(gantry_engine PUBLIC gantry_ptx_static PRIVATE Threads::Threads)
 set_target_properties(gantry_engine PROPERTIES
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

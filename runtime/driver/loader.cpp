@@ -6,12 +6,11 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
-#include <span>
 #include <string_view>
-#include <vector>
 
 #include "runtime/driver/failure.hpp"
 #include "runtime/driver/process.hpp"
+#include "runtime/driver/runtime_files.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -92,41 +91,17 @@ const driver* load(const std::string& path) {
   return &found->second;
 }
 
-/// Where the dynamic linker would find it, or nothing. The CMake package adds its folder there.
-std::filesystem::path folder_on_library_path(const char* file) {
-  Dl_info caller{};
-  void* self = nullptr;
-  Dl_serinfo size{};
-  if (!dladdr1(reinterpret_cast<void*>(&folder_on_library_path), &caller, &self, RTLD_DL_LINKMAP) ||
-      dlinfo(self, RTLD_DI_SERINFOSIZE, &size) != 0) {
-    return {};
-  }
-  std::vector<Dl_serinfo> search(size.dls_size / sizeof size + 1, size);
-  if (dlinfo(self, RTLD_DI_SERINFO, search.data()) != 0) return {};
-  for (const Dl_serpath& each : std::span{&search.front().dls_serpath[0], size.dls_cnt}) {
-    const std::filesystem::path folder = each.dls_name;
-    if (std::error_code ignored; exists(folder / file, ignored)) return folder;
-  }
-  return {};
-}
-
 std::string find_emulator() {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const fs::path root = fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
-  const std::vector<fs::path> folders{root / "emulator", root / GANTRY_EMULATOR_INSTALL_DIR,
-                                      folder_on_library_path(emulator_library),
-                                      fs::path{GANTRY_INSTALL_PREFIX} / GANTRY_EMULATOR_INSTALL_DIR,
-                                      GANTRY_EMULATOR_BUILD_DIR};
   std::string searched;
-  for (const fs::path& folder : folders) {
-    if (folder.empty()) continue;
-    const fs::path file = folder / emulator_library;
-    if (folder.is_absolute() && fs::exists(file, ignored)) return file;
+  for (const std::filesystem::path& folder : runtime_folders()) {
+    const std::filesystem::path file = folder / emulator_library;
+    if (std::error_code ignored; exists(file, ignored)) return file;
     searched += " " + in_quotes(folder.string());
   }
   raise(errc::no_device,
-        "cannot find libgantry-emulator.so: set GANTRY_DRIVER to its path. Looked in{}", searched);
+        "cannot find libgantry-emulator.so: install it with gantry_install_runtime(), or set "
+        "GANTRY_DRIVER to its path. Looked in{}",
+        searched);
 }
 
 }  // namespace
@@ -150,7 +125,14 @@ driver_choice choose_driver() {
     return {load(nvidia_library)};
   } catch (const error& missing) {
     if (missing.code() != errc::no_device) throw;
-    return {load(find_emulator()), missing.what()};
+    try {
+      return {load(find_emulator()), missing.what()};
+    } catch (const error& also) {
+      // A program that was shipped with no emulator must still say why there is no GPU.
+      if (also.code() != errc::no_device) throw;
+      raise(errc::no_device, "{}. Nor is there an emulator to fall back on ({})", missing.what(),
+            also.what());
+    }
   }
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/driver/failure.hpp"
+#include "runtime/driver/runtime_files.hpp"
 
 namespace gantry::detail {
 
@@ -16,6 +17,7 @@ std::filesystem::path find_device_runtime(std::string_view needed_by) {
   std::vector<fs::path> files{variable("GANTRY_CUDADEVRT")};
   if (files.front().empty()) {
     files.clear();
+    for (const fs::path& folder : runtime_folders()) files.push_back(folder / "libcudadevrt.a");
     for (const fs::path& toolkit : {variable("CUDA_HOME"), variable("CUDA_PATH"),
                                     fs::path{GANTRY_CUDA_ROOT}, fs::path{"/usr/local/cuda"}}) {
       if (toolkit.empty()) continue;

@@ -1,0 +1,38 @@
+# What makes gantry and gantry_ptx usable from another project, in a build tree or installed.
+
+# Before 1.0 a minor release may break the API and the ABI, and after it only a major one.
+if(PROJECT_VERSION_MAJOR EQUAL 0)
+  set(gantry_abi_version 0.${PROJECT_VERSION_MINOR})
+  set(gantry_compatibility SameMinorVersion)
+else()
+  set(gantry_abi_version ${PROJECT_VERSION_MAJOR})
+  set(gantry_compatibility SameMajorVersion)
+endif()
+set_target_properties(gantry gantry_ptx PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${gantry_abi_version})
+set_target_properties(gantry_ptx PROPERTIES EXPORT_NAME ptx)
+
+get_target_property(gantry_type gantry TYPE)
+if(gantry_type STREQUAL "SHARED_LIBRARY")
+  set_property(TARGET gantry APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+  # A device's threads outlive dlclose.
+  target_link_options(gantry PRIVATE LINKER:-z,nodelete)
+endif()
+
+# CMake puts a link directory on the run path of a program in its build tree, where the loader looks
+# for the emulator, and takes it off again when the program is installed. Such a folder must hold no
+# libcuda.so.1, or the emulator would hide NVIDIA's driver.
+target_link_directories(gantry INTERFACE $<INSTALL_INTERFACE:${GANTRY_RUNTIME_DIR}>)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  target_link_directories(gantry PUBLIC $<BUILD_INTERFACE:$<TARGET_FILE_DIR:gantry_emulator>/alone>)
+endif()
+
+set_property(GLOBAL PROPERTY GANTRY_INCLUDE_DIR ${PROJECT_SOURCE_DIR}/include)
+set_property(GLOBAL PROPERTY GANTRY_TOOLKIT ${GANTRY_CUDA_ROOT})
+set_property(GLOBAL PROPERTY GANTRY_RUNTIME_FILES $<TARGET_FILE:gantry_emulator>)
+if(GANTRY_INSTALL_CUDADEVRT)
+  file(REAL_PATH ${GANTRY_CUDADEVRT} cudadevrt_file)
+  set_property(GLOBAL APPEND PROPERTY GANTRY_RUNTIME_FILES ${cudadevrt_file})
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/gantry-kernels.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/gantry-runtime-files.cmake)

@@ -1,0 +1,3 @@
+#pragma once
+
+constexpr unsigned tree_depth = 2;

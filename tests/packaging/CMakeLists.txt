@@ -1,0 +1,11 @@
+# scripts/check-install builds these sources as users' projects. They are here only so that
+# clang-tidy knows how they are compiled, and has the headers of their kernels.
+add_library(gantry_users_kernels OBJECT)
+set_target_properties(gantry_users_kernels PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+gantry_add_kernels(gantry_users_kernels ../consumer/saxpy.cu)
+gantry_add_kernels(gantry_users_kernels "../consumer/nested kernels/2-way tree.cu" FATBIN 80)
+
+add_library(gantry_users OBJECT ../consumer/main.cpp)
+target_link_libraries(gantry_users PRIVATE gantry::asio)
+target_include_directories(gantry_users SYSTEM PRIVATE
+  ${CMAKE_CURRENT_BINARY_DIR}/gantry-kernels/gantry_users_kernels/include)
