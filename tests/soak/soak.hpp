@@ -80,6 +80,8 @@ struct wait_style {
   words (*wait)(future<words>&);
 };
 std::span<const wait_style> wait_styles();
+words by_fiber(future<words>& result);
+words by_task(future<words>& result);
 
 /// What the process holds at a moment when no job is live.
 struct usage {

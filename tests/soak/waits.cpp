@@ -71,7 +71,12 @@ std::span<const wait_style> wait_styles() {
       {"co_await", by_coroutine},
       {"when_all", by_when_all},
       {"when_any", by_when_any},
-      {"Asio", by_asio}};
+      {"Asio", by_asio},
+#ifdef GANTRY_SOAK_TASK_WAITS
+      {"Boost.Fiber", by_fiber},
+      {"oneTBB", by_task},
+#endif
+  };
   return all;
 }
 
