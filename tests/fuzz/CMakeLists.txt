@@ -22,6 +22,7 @@ gantry_add_fuzzer(ptx LIBRARIES fuzz-mutator gantry_ptx)
 gantry_add_fuzzer(decoder LIBRARIES fuzz-mutator gantry_engine)
 gantry_add_fuzzer(image
   SOURCES emulator/image.cpp runtime/resources/image.cpp runtime/driver/failure.cpp
+          runtime/driver/text.cpp
   LIBRARIES gantry_ptx spdlog::spdlog)
 gantry_add_fuzzer(model
   SOURCES examples/gpt2/mapped_file.cpp examples/gpt2/model_files.cpp examples/gpt2/text_stream.cpp
