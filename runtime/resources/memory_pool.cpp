@@ -1,8 +1,18 @@
 #include "runtime/resources/memory_pool.hpp"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 namespace gantry::detail {
+namespace {
+
+/// How long a returned block waits for a taker. It also spares a wake-up for every block.
+constexpr std::chrono::milliseconds reuse_window{1};
+/// Only so many of the newest are looked at.
+constexpr std::ptrdiff_t most_searched_blocks = 64;
+
+}  // namespace
 
 memory_pool::memory_pool(device_state& device, std::size_t limit) : device_{device}, limit_{limit} {
   CUmemPoolProps kind{};
@@ -37,6 +47,7 @@ CUresult memory_pool::allocate(CUdeviceptr& start, std::size_t bytes, CUstream s
   do {
     if (bytes > limit_ - used) return CUDA_ERROR_OUT_OF_MEMORY;
   } while (!in_use_.compare_exchange_weak(used, used + bytes));
+  if (take_returned(start, bytes)) return CUDA_SUCCESS;
   // The device's thread may be stuck in a free that waits for a kernel. These frees never wait.
   free_returned();
   const CUresult result = device_.api.pool_allocate(&start, bytes, handle_, stream);
@@ -46,10 +57,11 @@ CUresult memory_pool::allocate(CUdeviceptr& start, std::size_t bytes, CUstream s
 
 void memory_pool::give_back(CUdeviceptr start, std::size_t bytes) noexcept {
   const std::scoped_lock lock{mutex_};
-  returned_.push_back(start);
+  returned_.push_back({start, bytes});
   in_use_ -= bytes;
   if (std::exchange(free_posted_, true)) return;
   device_.defer([self = ref<memory_pool>::share(this)] {
+    std::this_thread::sleep_for(reuse_window);
     {
       const std::scoped_lock relock{self->mutex_};
       self->free_posted_ = false;
@@ -59,10 +71,20 @@ void memory_pool::give_back(CUdeviceptr start, std::size_t bytes) noexcept {
   });
 }
 
+bool memory_pool::take_returned(CUdeviceptr& start, std::size_t bytes) noexcept {
+  const std::scoped_lock lock{mutex_};
+  const auto end = returned_.rbegin() + std::min(std::ssize(returned_), most_searched_blocks);
+  const auto found = std::ranges::find(returned_.rbegin(), end, bytes, &returned_block::bytes);
+  if (found == end) return false;
+  start = std::exchange(*found, returned_.back()).start;
+  returned_.pop_back();
+  return true;
+}
+
 void memory_pool::free_returned() noexcept {
   std::unique_lock lock{mutex_};
   while (!returned_.empty()) {
-    const CUdeviceptr start = returned_.back();
+    const CUdeviceptr start = returned_.back().start;
     returned_.pop_back();
     lock.unlock();
     // Nobody is left to hear of a failure, so a passing one gets a second try.

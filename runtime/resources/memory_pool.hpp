@@ -13,7 +13,8 @@ namespace gantry::detail {
 
 /// A stream-ordered pool of the driver's, with a bound on what is handed out. A block comes back
 /// only when nothing refers to it, and operations refer to it until they are done, so what is free
-/// is safe on every stream. Thread-safe.
+/// is safe on every stream, and the next allocation of that size takes it with no driver call.
+/// Thread-safe.
 class memory_pool final : public counted {
  public:
   /// Needs the device's context to be current.
@@ -28,10 +29,16 @@ class memory_pool final : public counted {
  private:
   friend class pooled_memory;
 
+  struct returned_block {
+    CUdeviceptr start;
+    std::size_t bytes;
+  };
+
   ~memory_pool() override;
 
   CUresult allocate(CUdeviceptr& start, std::size_t bytes, CUstream stream) noexcept;
   void give_back(CUdeviceptr start, std::size_t bytes) noexcept;
+  bool take_returned(CUdeviceptr& start, std::size_t bytes) noexcept;
   void free_returned() noexcept;
 
   device_state& device_;
@@ -39,7 +46,7 @@ class memory_pool final : public counted {
   CUmemoryPool handle_ = nullptr;
   std::atomic<std::size_t> in_use_{0};
   std::mutex mutex_;
-  std::vector<CUdeviceptr> returned_;
+  std::vector<returned_block> returned_;
   bool free_posted_ = false;
 };
 

@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <future>
 
 #include "tests/support/rig.hpp"
 
@@ -162,6 +163,31 @@ TEST(DeferredFrees, AreReclaimedForALargeAllocation) {
       ASSERT_NO_THROW(large.finished().get());
     }
   }
+}
+
+TEST_F(Pressure, AReturnedBlockServesOneAllocationOfItsSizeWithNoDriverCall) {
+  NEEDS_EMULATOR();
+  executor gpu{device};
+  job work = gpu.make_job();
+  // Keeps the device's thread from freeing the block first.
+  std::promise<void> resume;
+  work.hold(std::shared_ptr<const void>{
+      &resume, [resumed = resume.get_future().share()](const void*) { resumed.wait(); }});
+  const auto allocate = [&](std::size_t bytes) {
+    buffer<char> made = work.allocate<char>(bytes);
+    work.finished().get();
+    return made;
+  };
+  const char* const returned = allocate(100).data();
+  const std::uint64_t calls = calls_of("cuMemAllocFromPoolAsync");
+
+  const buffer<char> same_size = allocate(100);
+  EXPECT_EQ(same_size.data(), returned);
+  EXPECT_EQ(calls_of("cuMemAllocFromPoolAsync"), calls);
+  EXPECT_NE(allocate(100).data(), returned);
+  (void)allocate(101);
+  EXPECT_EQ(calls_of("cuMemAllocFromPoolAsync"), calls + 2);
+  resume.set_value();
 }
 
 TEST_F(Pressure, AStuckJobTakesNoStagingMemoryFromOthers) {
