@@ -9,18 +9,46 @@ set_target_properties(gantry_paced PROPERTIES
 target_link_libraries(gantry_paced PRIVATE gantry_cuda_headers Threads::Threads)
 
 add_executable(gantry-bench
-  main.cpp allocations.cpp rig.cpp launch_cases.cpp request_cases.cpp scale_case.cpp graph_cases.cpp)
+  allocations.cpp
+  emulate_baselines.cpp
+  emulate_case.cpp
+  graph_cases.cpp
+  launch_cases.cpp
+  main.cpp
+  nested_case.cpp
+  parse_case.cpp
+  peers_case.cpp
+  pocl.cpp
+  request_cases.cpp
+  rig.cpp
+  scale_case.cpp
+  telemetry_case.cpp)
 target_link_libraries(gantry-bench PRIVATE
   gantry::asio gantry_cuda_headers CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_sources(gantry-bench PRIVATE nested_case.cpp parse_case.cpp telemetry_case.cpp)
 target_compile_definitions(gantry-bench PRIVATE GANTRY_PTXAS="${GANTRY_CUDA_BIN}/ptxas")
 gantry_compile_kernels(gantry-bench bench.cu)
 add_dependencies(gantry-bench gantry_paced)
-
-target_sources(gantry-bench PRIVATE emulate_case.cpp emulate_baselines.cpp pocl.cpp)
 set_source_files_properties(emulate_baselines.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-tree-vectorize;-fno-tree-slp-vectorize;-ffp-contract=off")
 gantry_compile_kernels(gantry-bench emulate.cu)
+
+# The peers case leaves out a runtime that is not installed. scripts/setup --peers brings them.
+function(gantry_add_peer name library)
+  if(NOT TARGET ${library})
+    return()
+  endif()
+  add_library(${name}-peer MODULE peers/${name}.cpp)
+  set_target_properties(${name}-peer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/peers)
+  target_link_libraries(${name}-peer PRIVATE ${library})
+  add_dependencies(gantry-bench ${name}-peer)
+endfunction()
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_search_module(starpu QUIET IMPORTED_TARGET starpu-1.4 starpu-1.3)
+endif()
+find_package(Taskflow CONFIG QUIET PATHS ${PROJECT_SOURCE_DIR}/.cache/taskflow)
+gantry_add_peer(starpu PkgConfig::starpu)
+gantry_add_peer(taskflow Taskflow::Taskflow)
 
 add_executable(gantry-bench-containers containers.cpp)
 target_link_libraries(gantry-bench-containers PRIVATE gantry::tbb Boost::headers benchmark::benchmark_main)
@@ -30,8 +58,7 @@ if(GANTRY_BUILD_TESTS)
   foreach(case_and_key submit:allocations launch-rate:ratio round-trip:ratio idle:cpu_share
                        fan-out:ratio priority:ratio scale:bytes_per_job replay:ratio repeat:ratio
                        nested:nodes merge:ratio merge-miss:ratio parse:tenfold_ratio_per_byte
-                       telemetry:ratio
-                       emulate:one_lane)
+                       telemetry:ratio emulate:one_lane peers:stencil_gantry)
     string(REPLACE ":" ";" pair ${case_and_key})
     list(GET pair 0 case)
     list(GET pair 1 key)

@@ -26,6 +26,7 @@ figures repeat(rig& on);
 figures merge(rig& on);
 figures merge_miss(rig& on);
 figures telemetry(rig& on);
+figures peers(rig& on);
 
 /// What the submit case runs under callgrind.
 void submit_only(rig& on, std::size_t launches);

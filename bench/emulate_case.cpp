@@ -23,7 +23,7 @@ class bare_emulator {
  public:
   explicit bare_emulator(const device& emulated)
       : library_{dlopen(emulated.properties().driver.c_str(), RTLD_NOW | RTLD_NOLOAD)} {
-    const auto path = own_executable().parent_path().parent_path() / "kernels/emulate.ptx";
+    const auto path = beside_bin("kernels/emulate.ptx");
     check(EMULATOR_CALL(cuCtxCreate)(&context_, nullptr, 0, 0));
     check(EMULATOR_CALL(cuModuleLoad)(&module_, path.c_str()));
   }

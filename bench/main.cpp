@@ -48,7 +48,8 @@ int main(int argc, char** argv) try {
                                                                      {"repeat", repeat},
                                                                      {"merge", merge},
                                                                      {"merge-miss", merge_miss},
-                                                                     {"telemetry", telemetry}};
+                                                                     {"telemetry", telemetry},
+                                                                     {"peers", peers}};
 
   CLI::App app{"Gantry's benchmarks. They run on the paced driver unless GANTRY_DRIVER is set."};
   std::string wanted;

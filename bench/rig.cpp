@@ -13,10 +13,6 @@
 namespace gantry::bench {
 namespace {
 
-std::filesystem::path beside_bin(const char* file) {
-  return own_executable().parent_path().parent_path() / file;
-}
-
 device open_device() {
   setenv("GANTRY_DRIVER", beside_bin("paced/libgantry-paced.so").c_str(), /*replace=*/0);
   return {};
@@ -26,6 +22,10 @@ device open_device() {
 
 std::filesystem::path own_executable() {
   return std::filesystem::read_symlink("/proc/self/exe");
+}
+
+std::filesystem::path beside_bin(const std::filesystem::path& file) {
+  return own_executable().parent_path().parent_path() / file;
 }
 
 void check(CUresult result) {
@@ -57,15 +57,15 @@ rig::rig(double effort)
           FIND(GraphAddKernelNode, 12000),
           FIND(GraphInstantiateWithFlags, 11040),
           FIND(GraphExecKernelNodeSetParams, 12000),
-          FIND(GraphLaunch, 10000)};
+          FIND(GraphLaunch, 10000),
+          FIND(CtxPushCurrent, 4000)};
   CUdevice handle = 0;
-  CUcontext context = nullptr;
   CUmodule loaded = nullptr;
   std::ostringstream ptx;
   ptx << std::ifstream{beside_bin("kernels/bench.ptx")}.rdbuf();
   check(FIND(DeviceGet, 2000)(&handle, 0));
-  check(FIND(DevicePrimaryCtxRetain, 7000)(&context, handle));
-  check(FIND(CtxPushCurrent, 4000)(context));
+  check(FIND(DevicePrimaryCtxRetain, 7000)(&context_, handle));
+  use_on_this_thread();
   check(FIND(ModuleLoadDataEx, 2010)(&loaded, ptx.str().c_str(), 0, nullptr, nullptr));
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     check(FIND(ModuleGetFunction, 2000)(&bare_kernels[i], loaded,
@@ -97,6 +97,11 @@ void rig::charge(bool costs) const noexcept {
 
 std::size_t rig::scaled(std::size_t count) const noexcept {
   return std::max<std::size_t>(1, static_cast<std::size_t>(static_cast<double>(count) * effort_));
+}
+
+void rig::use_on_this_thread() const {
+  thread_local bool is_current = false;
+  if (!std::exchange(is_current, true)) check(bare.push_context(context_));
 }
 
 CUstream rig::make_bare_stream() const {

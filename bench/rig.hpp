@@ -14,6 +14,8 @@
 namespace gantry::bench {
 
 std::filesystem::path own_executable();
+/// A file of the build, or of the GPU kit.
+std::filesystem::path beside_bin(const std::filesystem::path& file);
 
 /// Throws unless it is a success.
 void check(CUresult result);
@@ -31,6 +33,7 @@ struct bare_driver {
   PFN_cuGraphInstantiateWithFlags_v11040 instantiate;
   PFN_cuGraphExecKernelNodeSetParams_v12000 update_kernel_node;
   PFN_cuGraphLaunch_v10000 launch_graph;
+  PFN_cuCtxPushCurrent_v4000 push_context;
 };
 
 /// One driver, with the same kernel loaded for Gantry and for the baselines. The device's context
@@ -56,6 +59,8 @@ class rig {
 
   future<> launch(job& on) const { return on.launch(saxpy, cover(elements), 2.0F, x, y, elements); }
 
+  /// Before another thread makes bare calls.
+  void use_on_this_thread() const;
   [[nodiscard]] CUstream make_bare_stream() const;
   void launch_bare(CUstream stream) const { launch_bare(stream, bare_y_); }
   void launch_bare(CUstream stream, float* to) const;
@@ -75,6 +80,7 @@ class rig {
 
  private:
   double effort_;
+  CUcontext context_ = nullptr;
   float* bare_x_ = x.data();
   float* bare_y_ = y.data();
   void (*set_costs_)(bool) = nullptr;
