@@ -11,7 +11,7 @@ add_library(gantry_engine STATIC
   execute/compute.cpp
   execute/frame.cpp
   execute/grid.cpp
-  execute/helpers.cpp
+  execute/help_request.cpp
   execute/lane_register.cpp
   execute/lane_scheduler.cpp
   execute/launch_tree.cpp

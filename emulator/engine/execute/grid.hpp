@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "emulator/engine/execute/cluster.hpp"
-#include "emulator/engine/execute/helpers.hpp"
+#include "emulator/engine/execute/help_request.hpp"
 
 namespace gantry::emulator {
 

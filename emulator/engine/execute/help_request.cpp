@@ -1,4 +1,4 @@
-#include "emulator/engine/execute/helpers.hpp"
+#include "emulator/engine/execute/help_request.hpp"
 
 #include <pthread.h>
 
