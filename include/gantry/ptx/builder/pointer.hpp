@@ -102,7 +102,7 @@ class pointer {
   /// The first element.
   reference<T, In> operator*() const { return detail::access::make<reference<T, In>>(state_); }
 
-  /// Only for global memory. An empty buffer arrives as null.
+  /// Only for global memory. A default-made buffer arrives as null.
   [[nodiscard]] value<bool> is_null() const
     requires(In == space::global)
   {
