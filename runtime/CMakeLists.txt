@@ -28,6 +28,7 @@ add_library(gantry
   resources/ptx_facts.cpp
   resources/residency.cpp
   resources/spelling.cpp
+  operations/describe.cpp
   operations/issue.cpp
   operations/node_pool.cpp
   operations/tree.cpp
@@ -36,8 +37,10 @@ add_library(gantry
   graph/graph.cpp
   graph/plan.cpp
   graph/repeat_finder.cpp
+  scheduler/batch_notes.cpp
   scheduler/dispatcher.cpp
   scheduler/executor.cpp
+  scheduler/fault.cpp
   scheduler/graph_calls.cpp
   scheduler/job.cpp
   scheduler/job_flow.cpp
@@ -47,6 +50,7 @@ add_library(gantry
   scheduler/merger.cpp
   scheduler/probe.cpp
   scheduler/recorder.cpp
+  scheduler/requests.cpp
   scheduler/scheduler.cpp
   scheduler/serving.cpp
   scheduler/stalls.cpp
@@ -56,7 +60,8 @@ add_library(gantry
   scheduler/turn.cpp
   scheduler/turn_graphs.cpp
   scheduler/turn_trees.cpp
-  scheduler/waiting.cpp)
+  scheduler/waiting.cpp
+  scheduler/workers.cpp)
 add_library(gantry::gantry ALIAS gantry)
 target_link_libraries(gantry
   PUBLIC gantry_ptx Threads::Threads

@@ -21,12 +21,15 @@ registry& opened() {
   return instance;
 }
 
+std::atomic<bool> exiting{false};
+
 /// Registered after cuInit, so it runs before the driver's own teardown, which no free may race.
-void pause_releasers() {
+/// The threads go on, since an executor in a static may still wait for one of them.
+void stop_releasing() {
   if (in_forked_child()) return;
+  exiting = true;
   const std::scoped_lock lock{opened().mutex};
-  for (service_thread* releaser : opened().releasers)
-    releaser->pause_for_exit(std::chrono::seconds{1});
+  for (service_thread* releaser : opened().releasers) releaser->flush(std::chrono::seconds{1});
 }
 
 void check_opening(const driver& api, CUresult result, int ordinal) {
@@ -101,7 +104,7 @@ device_state& device_state::open(const driver& api, int ordinal) {
   if (found == all.devices.end()) {
     found = all.devices.emplace(std::pair{&api, ordinal}, new device_state{api, ordinal}).first;
     all.releasers.push_back(found->second->releaser_);
-    std::atexit(pause_releasers);
+    std::atexit(stop_releasing);
   }
   return *found->second;
 }
@@ -144,7 +147,7 @@ void device_state::check(CUresult result, std::string_view action) {
 void device_state::defer(std::function<CUresult()> release) noexcept {
   releaser_->post([this, release = std::move(release)] {
     // Nobody is left to hear of a failure, so a passing one gets a second try.
-    for (int attempt = 0; attempt < 2; ++attempt) {
+    for (int attempt = 0; attempt < 2 && !exiting; ++attempt) {
       const context_scope scope{api, context_};
       const CUresult result = scope.status() == CUDA_SUCCESS ? release() : scope.status();
       if (result == CUDA_SUCCESS || is_sticky(result)) return;
@@ -162,6 +165,8 @@ void device_state::run_blocking(std::function<void(CUresult)> call) {
 void device_state::release_later(std::shared_ptr<const void> owner) noexcept {
   if (!owner) return;
   releaser_->post([this, owner = std::move(owner)]() mutable {
+    thread_local std::vector<std::shared_ptr<const void>> kept_for_ever;
+    if (exiting) return kept_for_ever.push_back(std::move(owner));
     const context_scope scope{api, context_};
     owner.reset();
   });

@@ -1,14 +1,10 @@
 #include "runtime/resources/residency.hpp"
 
+#include "runtime/resources/launch_config.hpp"
 #include "runtime/resources/spelling.hpp"
 
 namespace gantry::detail {
 namespace {
-
-CUlaunchConfig config_of(const launch_size& size) noexcept {
-  const auto& [grid, block, shared_bytes] = size;
-  return {grid[0], grid[1], grid[2], block[0], block[1], block[2], shared_bytes};
-}
 
 /// `call(&answer)` is the driver's.
 template <class Call>

@@ -61,7 +61,10 @@ executor::~executor() {
     detail::immortal<std::shared_ptr<detail::scheduler>>(std::move(state_));
     return;
   }
-  if (!state_->shutdown(saturated(options().shutdown_timeout))) {
+  // Inside one of its own foreign calls, as when that calls exit, the work could never finish.
+  const auto timeout =
+      state_->is_worker_thread() ? std::chrono::milliseconds::zero() : options().shutdown_timeout;
+  if (!state_->shutdown(saturated(timeout))) {
     detail::log_warning("an executor was destroyed with work still unfinished at its timeout");
   }
   state_->release_workers();

@@ -8,6 +8,7 @@
 
 #include <gantry/options.hpp>
 
+#include "runtime/scheduler/issue_gate.hpp"
 #include "runtime/scheduler/operation_queue.hpp"
 #include "runtime/scheduler/recorder.hpp"
 #include "runtime/scheduler/ticket.hpp"

@@ -5,7 +5,7 @@
 
 #include "runtime/driver/text.hpp"
 #include "runtime/operations/issue.hpp"
-#include "runtime/resources/spelling.hpp"
+#include "runtime/scheduler/batch_notes.hpp"
 #include "runtime/scheduler/scheduler.hpp"
 #include "runtime/telemetry/nvtx.hpp"
 #include "runtime/telemetry/trace.hpp"
@@ -14,40 +14,6 @@ namespace gantry::detail {
 namespace {
 
 using std::chrono::nanoseconds;
-
-/// A plain or nested launch. It has no kernel if the operation is neither.
-struct launch_view {
-  explicit launch_view(const operation& op) noexcept {
-    if (const auto* launch = std::get_if<ops::launch>(&op.body)) {
-      kernel = launch->kernel;
-      size = &launch->size;
-    } else if (const auto* tree = std::get_if<ops::tree>(&op.body)) {
-      kernel = tree->kernel;
-      size = &tree->size;
-    }
-  }
-
-  const kernel_state* kernel = nullptr;
-  const launch_size* size = nullptr;
-};
-
-bool is_merged(const batch& work) noexcept {
-  return work.graph && !std::holds_alternative<ops::replay>(work.first->body);
-}
-
-/// Calls `visit(launch, carrier)`, where the carrier is the launch itself or the replay that has
-/// it.
-template <class Visit>
-void for_each_launch(const batch& work, position end, Visit visit) {
-  for (operation* op = work.first; op && op->at < end; op = op->next) {
-    if (launch_view{*op}.kernel) visit(*op, *op);
-    const auto* replay = std::get_if<ops::replay>(&op->body);
-    if (!replay) continue;
-    for (const step& each : replay->graph->steps) {
-      if (each.op && launch_view{*each.op}.kernel) visit(*each.op, *op);
-    }
-  }
-}
 
 // It asks the driver directly: an error here must not be the one that declares a fault.
 std::optional<double> occupancy_of(const kernel_state& kernel, unsigned threads, unsigned shared) {
@@ -84,104 +50,6 @@ void count_launches(const batch& issued, position end, trace_time began) {
   });
 }
 
-void log_launches(const batch& issued, position end, unsigned stream) {
-  const std::string whose = issued.job->label();
-  for_each_launch(issued, end, [&](operation& launch, const operation& carrier) {
-    const launch_view view{launch};
-    const launch_mode& mode = view.kernel->mode;
-    const auto& [grid, block, shared_bytes] = *view.size;
-    std::string form = spell(shape{widen(grid), widen(block), shared_bytes});
-    if (mode.cooperative) form += ", cooperative";
-    if (mode.cluster[0] > 0) form += ", cluster " + spell(widen(mode.cluster));
-    if (std::holds_alternative<ops::tree>(launch.body)) form += ", nested";
-
-    // Only a plain launch has had its late addresses written into its own bytes.
-    std::vector<binding> unbound;
-    if (issued.graph || &launch != &carrier) {
-      for (const use& each : launch.uses()) {
-        if (each.place != binding::bound) unbound.push_back({nullptr, each.place});
-      }
-    }
-    log(log_level::trace,
-        fmt::format("{} at {}, {}on stream {}, in {}",
-                    spell_launch(*view.kernel, form, launch.bytes(), unbound),
-                    describe(launch.site), issued.graph ? "in a graph " : "", stream, whose));
-  });
-}
-
-/// Fills in what is special to an operation, and gives its name.
-struct slice_maker {
-  using kind = traced_operation::kind;
-  traced_operation& slice;
-  bool in_graph;
-
-  [[nodiscard]] std::string_view as(kind type, std::string_view name,
-                                    std::uint64_t amount = 0) const {
-    slice.type = type;
-    slice.amount = amount;
-    return name;
-  }
-  template <class Launch>
-    requires requires(Launch launch) { launch.kernel; }
-  std::string_view operator()(const Launch& launch) const {
-    slice.grid = launch.size.grid;
-    slice.block = launch.size.block;
-    return as(kind::kernel, launch.kernel->name, launch.size.shared_bytes);
-  }
-  std::string_view operator()(ops::replay replay) const {
-    return as(kind::graph, in_graph ? "graph replay" : "graph issued plainly",
-              replay.graph->steps.size());
-  }
-  std::string_view operator()(ops::after after) const {
-    if (const job_state* source = after.other->line().as_job()) slice.other_job = source->serial;
-    return as(kind::wait, "after", after.other->at());
-  }
-  std::string_view operator()(const ops::allocate& op) const {
-    return as(kind::transfer, "allocate", op.block->bytes);
-  }
-  std::string_view operator()(const ops::copy& op) const {
-    return as(kind::transfer, "copy", op.to.bytes);
-  }
-  std::string_view operator()(const ops::upload& op) const {
-    return as(kind::transfer, "upload", op.to.bytes);
-  }
-  std::string_view operator()(const ops::download& op) const {
-    return as(kind::transfer, "download", op.from.bytes);
-  }
-  std::string_view operator()(const ops::fill& op) const {
-    return as(kind::transfer, "fill", op.to.bytes);
-  }
-  std::string_view operator()(ops::await_event) const {
-    return as(kind::wait, "after a foreign stream");
-  }
-  std::string_view operator()(ops::hand_over) const { return as(kind::other, "hand_to"); }
-  std::string_view operator()(ops::call) const { return as(kind::other, "call"); }
-  std::string_view operator()(ops::nothing) const { return as(kind::other, "empty"); }
-};
-
-void add_slices(const batch& issued, traced_batch& record) {
-  if (is_merged(issued)) {
-    record.names = {"merged launches"};
-    record.operations = {{.type = traced_operation::kind::graph,
-                          .first = issued.first->at,
-                          .last = issued.through,
-                          .site = issued.first->site,
-                          .amount = issued.count}};
-    return;
-  }
-  record.operations.reserve(issued.count);
-  for (const operation* op = issued.first; op; op = op->next) {
-    traced_operation& slice = record.operations.emplace_back();
-    slice.first = slice.last = op->at;
-    slice.site = op->site;
-    const std::string_view name = std::visit(slice_maker{slice, issued.graph != nullptr}, op->body)
-                                      .substr(0, trace::longest_name);
-    const auto known = std::ranges::find(record.names, name);
-    slice.name = static_cast<std::uint32_t>(known - record.names.begin());
-    if (known == record.names.end()) record.names.emplace_back(name);
-  }
-}
-
 }  // namespace
 
 void probe::begin(const batch& empty) noexcept {
@@ -203,7 +71,7 @@ void probe::note(const batch& issued, position failed_from) noexcept {
   timing_ = timing_ && !failed;
   if (all.level != statistics::off) count_launches(issued, failed_from, began_);
   // The launch that the driver refused is the one most worth seeing.
-  if (is_logged(log_level::trace)) log_launches(issued, timeline::never, stream_number_);
+  if (is_logged(log_level::trace)) log_launches(issued, stream_number_);
   if (!all.tracer) return;
   traced_batch record{.executor = all.number,
                       .device = job.owner->device.properties.ordinal,

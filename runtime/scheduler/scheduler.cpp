@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+
 #include <gantry/when.hpp>
 
 #include "runtime/scheduler/section.hpp"
@@ -104,6 +106,10 @@ void scheduler::release_workers() noexcept {
       worker.detach();
     }
   }
+}
+
+bool scheduler::is_worker_thread() const noexcept {
+  return std::ranges::count(workers_, std::this_thread::get_id(), &std::thread::get_id) > 0;
 }
 
 failure_ptr scheduler::refusal() {

@@ -12,6 +12,7 @@
 
 #include "runtime/resources/memory_pool.hpp"
 #include "runtime/scheduler/admission.hpp"
+#include "runtime/scheduler/call_slots.hpp"
 #include "runtime/scheduler/crew.hpp"
 #include "runtime/scheduler/deadlines.hpp"
 #include "runtime/scheduler/dispatcher.hpp"
@@ -26,8 +27,8 @@ namespace gantry::detail {
 /// The inside of an executor: the threads and the lock around the dispatcher's decisions. Jobs and
 /// workers share it, so it can outlive the executor. Thread-safe.
 ///
-/// job_flow.cpp moves jobs between states, serving.cpp is what workers and waiters run, and
-/// scheduler.cpp starts and stops it all.
+/// requests.cpp is what jobs ask of it, job_flow.cpp moves them between states, serving.cpp issues
+/// and reaps their work, workers.cpp is its threads' loop, and scheduler.cpp starts and stops it.
 class scheduler : public std::enable_shared_from_this<scheduler> {
  public:
   /// `settings` must be checked, with its defaults worked out.
@@ -65,6 +66,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   bool shutdown(std::chrono::nanoseconds timeout);
   /// After shutdown. Workers that still mind abandoned work are left to end by themselves.
   void release_workers() noexcept;
+  [[nodiscard]] bool is_worker_thread() const noexcept;
   /// Null while it takes work.
   [[nodiscard]] failure_ptr refusal();
   [[nodiscard]] stall_report stalls(std::size_t most);
@@ -105,13 +107,15 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   void vacate(job_state& job, section& locked);
 
   // serving.cpp
-  void work() noexcept;
-  void serve() noexcept;
   void begin_turn(std::optional<permit> granted, std::optional<turn>& into) noexcept;
   merger* lend_merger(const job_state& job);
   void end_turn(turn& ended, section& locked);
   /// `unpushed` is what the caller has just issued, which a fault's message must name too.
   reaping reap(issuer_kind by, const batch* unpushed = nullptr) noexcept;
+
+  // workers.cpp
+  void work() noexcept;
+  void serve() noexcept;
   [[nodiscard]] bool needs_attention() const noexcept;
   bool linger() noexcept;
   std::optional<time_point> prepare_to_sleep(std::chrono::nanoseconds quiet) noexcept;
@@ -147,9 +151,7 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   /// Nothing more is issued.
   bool stopped_ = false;
 
-  std::atomic<std::size_t> foreign_calls_{0};
-  std::atomic<position> foreign_calls_ended_{0};
-  const ref<timeline> foreign_call_ends_ = make_ref<timeline>();
+  call_slots call_slots_{options.workers};
 
   owned_region staging_;
   std::vector<std::thread> workers_;

@@ -1,68 +1,11 @@
-// What workers, and waiters who help, do: issue, reap, spin and sleep.
+// What workers, and waiters who help, do for jobs: take turns, and reap.
 
-#include <sys/prctl.h>
-
-#include <set>
+#include <algorithm>
 
 #include "runtime/operations/issue.hpp"
 #include "runtime/scheduler/section.hpp"
 
 namespace gantry::detail {
-namespace {
-
-using clock = std::chrono::steady_clock;
-
-}  // namespace
-
-void scheduler::work() noexcept {
-  prctl(PR_SET_TIMERSLACK, 5000);  // The default would add 50 microseconds to every nap.
-  for (int attempt = 1;; ++attempt) {
-    const context_scope scope{device.api, device.context()};
-    if (scope.status() != CUDA_SUCCESS) {
-      if (attempt < 3) continue;
-      device.declare_lost(scope.status(), "seen while starting a worker");
-    }
-    serve();
-    break;
-  }
-  if (--running_workers_ == 0) close_resources();
-  crew_.rouse();  // The next one may be asleep with no timeout.
-}
-
-void scheduler::serve() noexcept {
-  std::optional<turn> current;
-  bool progress = true;
-  time_point quiet_since;
-  while (true) {
-    progress |=
-        reap(issuer_kind::worker, current ? &current->issued : nullptr) == reaping::progress;
-    if (current || needs_attention()) {
-      // One section ends a turn and begins the next, so that a lone job is never up for grabs.
-      section locked{*this};
-      if (current) end_turn(*current, locked);
-      expire(locked);
-      begin_turn(dispatcher_.next_turn(), current);
-      progress = true;
-    }
-    if (current) {
-      if (has_turns_.load(std::memory_order_relaxed)) crew_.recruit();
-      current->issue(issuer_kind::worker);
-      continue;
-    }
-
-    const time_point now = clock::now();
-    if (std::exchange(progress, false)) quiet_since = now;
-    if (now - quiet_since >= pacing::spare_worker_spin && crew_.leave_if_spare()) {
-      progress = crew_.sleep_until(time_point::max());
-    } else if (now - quiet_since < pacing::worker_spin) {
-      progress = linger();
-    } else if (const std::optional<time_point> end = prepare_to_sleep(now - quiet_since)) {
-      progress = crew_.sleep_until(*end);
-    } else {
-      return;
-    }
-  }
-}
 
 bool scheduler::assist(job_state& job, bool polling) noexcept {
   const context_scope scope{device.api, device.context()};
@@ -155,64 +98,10 @@ scheduler::reaping scheduler::reap(issuer_kind by, const batch* unpushed) noexce
     if (found.left_some) outcome = reaping::needs_worker;
     if (found.fault != CUDA_SUCCESS) {
       declare_fault(found.fault, unpushed ? *unpushed : batch{});
-      const section locked{*this};
+      const section locked{*this};  // Catching up is what fails the jobs.
     }
   }
   return outcome;
-}
-
-bool scheduler::needs_attention() const noexcept {
-  if (inbox_.load(std::memory_order_relaxed) || has_turns_.load(std::memory_order_relaxed)) {
-    return true;
-  }
-  const time_point deadline = next_deadline_.load(std::memory_order_relaxed);
-  return deadline != time_point::max() && clock::now() >= deadline;
-}
-
-/// Spins until it is worth looking again. True if waiters did the polling meanwhile.
-bool scheduler::linger() noexcept {
-  bool attended = false;
-  unsigned seen = waiter_polls_.load(std::memory_order_relaxed);
-  for (auto pause = pacing::worker_look;; pause = std::min(8 * pause, pacing::attended_look)) {
-    const time_point end = clock::now() + pause;
-    do {
-      if (has_turns_.load(std::memory_order_relaxed)) return attended;
-      for (int i = 0; i < 8; ++i) cpu_relax();  // Leaves the core to a sibling thread.
-    } while (clock::now() < end);
-    const unsigned polled = waiter_polls_.load(std::memory_order_relaxed);
-    if (polled == std::exchange(seen, polled) || end >= next_deadline_.load()) return attended;
-    attended = true;
-  }
-}
-
-/// Leaves the crew, and says when to look again. Nothing if it is time to end.
-std::optional<time_point> scheduler::prepare_to_sleep(std::chrono::nanoseconds quiet) noexcept {
-  crew_.leave();
-  // If this finds work, its end wakes a worker, which may well be this one.
-  const section locked{*this};
-  if (active_.empty()) return stopped_ ? std::nullopt : std::optional{time_point::max()};
-  const auto nap = dispatcher_.any_leased() ? pacing::nap(quiet) : pacing::parked_nap;
-  return std::min(clock::now() + nap, deadlines_.next());
-}
-
-bool scheduler::begin_foreign_call(milestone& blocker) noexcept {
-  const position ended = foreign_calls_ended_;
-  if (++foreign_calls_ > options.workers) {
-    --foreign_calls_;
-    blocker = {*foreign_call_ends_, ended + 1, stage::done};
-    return false;
-  }
-  crew_.leave();
-  crew_.ensure_one();
-  return true;
-}
-
-void scheduler::end_foreign_call() noexcept {
-  crew_.join();
-  --foreign_calls_;
-  waiter_list woken;
-  foreign_call_ends_->advance(stage::done, ++foreign_calls_ended_, woken);
-  woken.wake_all();
 }
 
 CUresult scheduler::order_behind(job_state& job, position at, CUstream stream) noexcept {
@@ -222,40 +111,6 @@ CUresult scheduler::order_behind(job_state& job, position at, CUstream stream) n
   const bool in_flight = job.lane && !job.ended(at, stage::done);
   CUevent finished = in_flight ? lane_of(job).event_covering(at) : nullptr;
   return finished ? device.api.stream_wait_event(stream, finished, 0) : CUDA_ERROR_NOT_READY;
-}
-
-failure_ptr scheduler::declare_fault(CUresult result, const batch& unsealed) {
-  if (failure_ptr loss = device.loss()) return loss;
-  // The driver does not say whose fault it was, so the message names the suspects.
-  constexpr std::size_t most_named = 8;
-  std::set<std::string> suspects;
-  const auto note = [&](const batch& work) {
-    const operation* op = work.first;
-    for (unsigned i = 0; i < work.count && suspects.size() < most_named; ++i, op = op->next) {
-      if (std::holds_alternative<ops::launch>(op->body) || work.awaits_verdict)
-        suspects.insert(describe(*op));
-      const auto* replay = std::get_if<ops::replay>(&op->body);
-      if (!replay) continue;
-      for (const step& each : replay->graph->steps) {
-        if (each.op && suspects.size() < most_named)
-          suspects.insert(describe(*each.op) + ", while " + describe(*op));
-      }
-    }
-  };
-  note(unsealed);
-  for (const auto& each : lanes_) {
-    while (!each->try_begin_reaping()) std::this_thread::yield();
-    each->for_each_batch(note);
-    each->end_reaping();
-  }
-  std::string circumstances = suspects.empty() ? "with no kernel of this executor in flight" : "";
-  for (const std::string& suspect : suspects) {
-    circumstances += (circumstances.empty() ? "after " : ", or ") + suspect;
-  }
-  // Before any waiter hears of it, since that may well end the process.
-  telemetry.note_fault(fmt::format("device {} is lost to {}, {}", device.properties.ordinal,
-                                   describe(device.api, result), circumstances));
-  return device.declare_lost(result, circumstances);
 }
 
 }  // namespace gantry::detail

@@ -160,7 +160,7 @@ stall_report scheduler::stalls(std::size_t most) {
     for (const job_state& job : active_) {
       if (report.jobs.size() == most) break;
       if (job.lane.has_value() != has_stream) continue;
-      auto [reason, detail] = diagnose(job, *foreign_call_ends_, lanes);
+      auto [reason, detail] = diagnose(job, call_slots_.ends(), lanes);
       report.jobs.push_back(
           {job.name().substr(0, trace::longest_name), job.site, reason, std::move(detail)});
     }

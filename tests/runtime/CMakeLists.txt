@@ -22,5 +22,5 @@ gantry_add_test(gantry-graph-tests
 gantry_add_test(gantry-scheduler-tests
   SOURCES scheduler/decision_test.cpp scheduler/future_test.cpp scheduler/order_test.cpp
           scheduler/pressure_test.cpp scheduler/ending_test.cpp scheduler/model_test.cpp
-          scheduler/foreign_test.cpp
+          scheduler/foreign_test.cpp scheduler/exit_test.cpp scheduler/neighbour_test.cpp
   LIBRARIES ${libraries} Boost::headers)

@@ -1,6 +1,5 @@
-// Faults, shutdown and process exit.
+// Faults and shutdown.
 
-#include <cstdlib>
 #include <thread>
 
 #include "tests/support/eager_task.hpp"
@@ -162,24 +161,6 @@ TEST_F(Shutdown, RacingSubmissionsAllEnd) {
     submitter.join();
     ASSERT_EQ(std::atomic_ref{ran[0]}, succeeded);
   }
-}
-
-TEST(Exit, IsCleanWithHandlesInStaticsAndWorkInFlight) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  const auto leave_in_a_hurry = [] {
-    // Constructed before the driver is loaded, so destroyed after whatever that registers.
-    static std::optional<executor> gpu;
-    static job work;
-    static buffer<unsigned> cell;
-    static future<> last;
-    static const extra_rig on;
-    work = gpu.emplace(on.device).make_job();
-    cell = work.allocate<unsigned>(1);
-    for (int i = 0; i < 500; ++i) last = work.launch(on.count, one_thread, cell);
-    std::exit(0);
-  };
-  for (int round = 0; round < 10; ++round)
-    EXPECT_EXIT(leave_in_a_hurry(), ::testing::ExitedWithCode(0), "");
 }
 
 }  // namespace
