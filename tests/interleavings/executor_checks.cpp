@@ -1,0 +1,147 @@
+// A whole executor with its two worker threads, against the threads that use it.
+
+#include <bit>
+
+#include "runtime/scheduler/timeline.hpp"
+#include "runtime/scheduler/waiting.hpp"
+#include "tests/interleavings/checks.hpp"
+
+namespace gantry::interleavings {
+namespace {
+
+using namespace detail;
+
+struct small_executor {
+  explicit small_executor(std::size_t streams = 1)
+      : gpu{std::in_place, device,
+            executor_options{.streams = streams,
+                             .workers = 1,
+                             .window = 2,
+                             .staging_bytes = streams * 4096,
+                             .shutdown_timeout = std::chrono::milliseconds::max()}} {
+    warm_node_pool();
+  }
+
+  /// The device's memory is the host's.
+  [[nodiscard]] unsigned value() const { return *cell.data(); }
+
+  /// No constructor takes a driver, and a device is only a pointer to its state.
+  gantry::device device = std::bit_cast<gantry::device>(&open_instant_device());
+  buffer<unsigned> cell = device.allocate<unsigned>(1);
+  std::optional<executor> gpu;
+  job work = gpu->make_job();
+};
+
+/// Waits without lending a hand, so that only a worker can end it. Null after success.
+failure_ptr leave_to_workers(const future<>& awaited) {
+  const milestone& goal = detail::access::state(awaited).goal;
+  sleep_for(goal, std::chrono::nanoseconds::max());
+  return goal.line().cause(goal.at(), goal.wanted());
+}
+
+void submission_wakes_a_worker() {
+  small_executor on;
+  explore({[&] {
+    require(!leave_to_workers(on.work.fill(on.cell, 1)) && on.value() == 1, "the fill runs");
+  }});
+}
+
+void waiter_issues_and_reaps() {
+  small_executor on;
+  explore({[&] {
+    const future<> first = on.work.fill(on.cell, 7);  // Its future gives it a batch of its own.
+    require(on.work.download(on.cell).get() == std::vector{7U}, "the download sees the fill");
+  }});
+}
+
+void cancel_while_issuing() {
+  small_executor on;
+  const future<> filled = on.work.fill(on.cell, 1);
+  explore({[&] {
+    on.work.cancel();
+    const bool dropped = leave_to_workers(filled) != nullptr;
+    leave_to_workers(on.work.settled());
+    require(on.value() == (dropped ? 0 : 1), "an operation fails exactly if it did not run");
+  }});
+}
+
+void shutdown_while_submitting() {
+  small_executor on;
+  const auto submit = [&] {
+    const bool refused = leave_to_workers(on.work.fill(on.cell, 1)) != nullptr;
+    require(on.value() == (refused ? 0 : 1), "an operation fails exactly if it did not run");
+  };
+  explore({submit, [&] { on.gpu.reset(); }});
+}
+
+void memory_from_another_job() {
+  small_executor on{2};
+  job user = on.gpu->make_job();
+  const buffer<unsigned> fresh = on.work.allocate<unsigned>(1);
+  explore({[&] {
+    require(!leave_to_workers(user.fill(fresh, 1)) && *fresh.data() == 1, "the fill runs");
+  }});
+}
+
+void calls_take_turns() {
+  small_executor on{2};
+  job other = on.gpu->make_job();
+  const auto count = [&](CUstream) { ++*on.cell.data(); };
+  const future<> first = on.work.call(count), second = other.call(count);
+  explore({[&] {
+    require(!leave_to_workers(first) && !leave_to_workers(second), "both calls succeed");
+    require(on.value() == 2, "each call runs once");
+  }});
+}
+
+void deadline_while_parked() {
+  small_executor on;
+  const auto never = detail::access::make<future<>>(make_ref<timeline>()->single_event());
+  job late = on.gpu->make_job(
+      {.deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds{5}});
+  explore({[&] {
+    const failure_ptr why = leave_to_workers(late.after(never));
+    require(why && why->code == errc::deadline_exceeded, "the deadline ends the wait");
+  }});
+}
+
+void fault_while_submitting() {
+  small_executor on;
+  fault_instant_device();
+  (void)on.work.fill(on.cell, 1);
+  job other = on.gpu->make_job();
+  explore({[&] {
+    const failure_ptr why = leave_to_workers(other.fill(on.cell, 2));
+    require(why && why->code == errc::device_lost, "a fault ends every wait");
+  }});
+}
+
+}  // namespace
+
+std::vector<check> executor_checks() {
+  using enum damage;
+  return {
+      {"executor: waking a worker",
+       submission_wakes_a_worker,
+       2,
+       {{unread, "scheduler::catch_up", "scheduler::prepare_to_sleep"},
+        {unwritten, "semaphore::release"},
+        {relaxed, "crew::leave"},
+        {relaxed, "scheduler::announce"}}},
+      {"executor: a waiter helps",
+       waiter_issues_and_reaps,
+       2,
+       {{relaxed, "lane::push"}, {split, "lane::try_begin_reaping"}}},
+      {"executor: cancel", cancel_while_issuing, 1, {{unwritten, "issue_gate::claim"}}},
+      {"executor: shutdown", shutdown_while_submitting, 1, {{unread, "scheduler::announce"}}},
+      {"executor: memory from another job",
+       memory_from_another_job,
+       1,
+       {{unread, "timeline::reached", "scheduler::park"}}},
+      {"executor: foreign calls", calls_take_turns, 1, {{unwritten, "call_slots::give_back"}}},
+      {"executor: deadline", deadline_while_parked, 1, {{unwritten, "section::publish"}}},
+      {"executor: fault", fault_while_submitting, 1, {{unread, "device_state::is_lost"}}},
+  };
+}
+
+}  // namespace gantry::interleavings
