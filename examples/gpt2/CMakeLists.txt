@@ -11,7 +11,7 @@ target_link_libraries(gpt2_model PUBLIC gantry::gantry
   PRIVATE nlohmann_json::nlohmann_json ${GANTRY_PCRE2_LIBRARY})
 gantry_compile_kernels(gpt2_model kernels.cu NAME gpt2)
 
-add_library(gpt2_http STATIC metrics.cpp openai.cpp server.cpp)
+add_library(gpt2_http STATIC connection.cpp metrics.cpp openai.cpp routes.cpp server.cpp)
 target_link_libraries(gpt2_http PUBLIC gpt2_model PRIVATE gantry::asio nlohmann_json::nlohmann_json)
 
 add_executable(gpt2 generate_main.cpp)

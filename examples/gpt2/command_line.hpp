@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "examples/gpt2/mapped_file.hpp"
+#include "examples/gpt2/excerpt.hpp"
 
 namespace gpt2 {
 

@@ -31,11 +31,4 @@ mapped_file::~mapped_file() {
   munmap(const_cast<char*>(bytes_.data()), bytes_.size());
 }
 
-std::string excerpt(std::string_view text) {
-  constexpr std::size_t most = 60;
-  std::string shown = "\"";
-  for (const char c : text.substr(0, most)) shown += (c >= 0 && c < ' ') || c == '\x7f' ? '?' : c;
-  return shown + (text.size() > most ? "...\"" : "\"");
-}
-
 }  // namespace gpt2

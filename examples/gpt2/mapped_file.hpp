@@ -31,7 +31,4 @@ class mapped_file {
 /// The most that a model's text files, and the header of its weights, may hold.
 constexpr std::size_t text_limit = std::size_t{32} << 20;
 
-/// A short quotation of somebody's text, for a message. Control characters become '?'.
-std::string excerpt(std::string_view text);
-
 }  // namespace gpt2

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include "examples/gpt2/excerpt.hpp"
 
 namespace gpt2 {
 namespace {

@@ -4,6 +4,7 @@
 
 #include <ctime>
 #include <random>
+#include "examples/gpt2/excerpt.hpp"
 
 namespace gpt2::openai {
 namespace {

@@ -35,7 +35,6 @@ class server {
 
  private:
   struct state;
-  class connection;
   std::unique_ptr<state> state_;
 };
 

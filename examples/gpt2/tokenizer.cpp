@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <queue>
 
+#include "examples/gpt2/excerpt.hpp"
 #include "examples/gpt2/text_stream.hpp"
 
 namespace gpt2 {
