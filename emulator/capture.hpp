@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "emulator/event.hpp"
 #include "emulator/graph.hpp"
 #include "emulator/stream.hpp"
 

@@ -7,6 +7,7 @@
 
 #include "emulator/driver.hpp"
 #include "emulator/graph.hpp"
+#include "emulator/hex.hpp"
 #include "emulator/lock.hpp"
 #include "emulator/residency.hpp"
 
@@ -94,7 +95,8 @@ void perform(const prepared_launch& prepared, visible_memory& memory, context& w
                       .cooperative = what.attributes.cooperative,
                       .host_threads = prepared.host_threads,
                       .children = {&where.pending_launches, check_child_shape, prepared.seed},
-                      .heap = prepared.heap};
+                      .heap = prepared.heap,
+                      .multiprocessors = limits::multiprocessors};
   if (const auto failed = run(*what.kernel, config, memory)) {
     throw refusal{code_of(failed->kind), failed->message};
   }
@@ -220,12 +222,6 @@ struct executor {
 
 void execute(const command& what, context& where, ticket submitted, track* on) {
   std::visit(executor{where, submitted, on}, what);
-}
-
-std::string to_hex(CUdeviceptr address) {
-  std::array<char, 24> text{};
-  std::snprintf(text.data(), text.size(), "%#llx", address);
-  return text.data();
 }
 
 bool in_host_function() {

@@ -97,9 +97,6 @@ using command =
 /// `on` is null unless races are checked.
 void execute(const command& what, context& where, ticket submitted, track* on);
 
-/// For a fault's report.
-std::string to_hex(CUdeviceptr address);
-
 /// Whether this thread is running a host function. Needs no lock.
 bool in_host_function();
 

@@ -9,6 +9,7 @@
 
 #include "emulator/context.hpp"
 #include "emulator/device.hpp"
+#include "emulator/event.hpp"
 #include "emulator/graph.hpp"
 #include "emulator/handle_table.hpp"
 #include "emulator/memory.hpp"

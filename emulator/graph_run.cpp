@@ -10,6 +10,7 @@
 
 #include "emulator/driver.hpp"
 #include "emulator/graph.hpp"
+#include "emulator/hex.hpp"
 #include "emulator/lock.hpp"
 #include "emulator/scramble.hpp"
 

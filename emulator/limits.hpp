@@ -21,6 +21,7 @@ inline constexpr std::uint32_t shared_bytes = 48 * 1024;
 inline constexpr std::uint32_t opt_in_shared_bytes = 227 * 1024;
 inline constexpr std::uint32_t parameter_bytes = 32'764;
 inline constexpr int pitch_bytes = 0x7fff'ffff;
+inline constexpr std::uint32_t texture_alignment = 512;
 
 /// Few, so that a grid sized to fill the device is quick to emulate.
 inline constexpr std::uint32_t multiprocessors = 4;

@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <vector>
+#include "ptx/align.hpp"
 
 namespace gantry::emulator {
 
@@ -52,7 +53,7 @@ enum class memory_kind { plain, pooled, variable, pinned };
 /// The device memory that an allocation of `size` bytes uses up.
 constexpr std::uint64_t footprint(std::uint64_t size) {
   constexpr std::uint64_t granule = 512;
-  return (size + granule - 1) / granule * granule;
+  return ptx::align_up(size, granule);
 }
 
 /// One allocation. A command that touches it holds it, so no free can crash the host.

@@ -9,13 +9,10 @@
 #include "emulator/driver.hpp"
 #include "emulator/lock.hpp"
 #include "ptx/parser.hpp"
+#include "ptx/spelling.hpp"
 
 namespace gantry::emulator {
 namespace {
-
-std::string to_string(ptx::isa_version version) {
-  return std::to_string(version.major) + "." + std::to_string(version.minor);
-}
 
 /// Reads the number from the name, so that a target newer than our table is still "too new".
 int architecture_of(std::string_view target) {
@@ -28,9 +25,8 @@ int architecture_of(std::string_view target) {
 void check_header(const ptx::unit& unit) {
   constexpr ptx::isa_version newest{limits::ptx_major, limits::ptx_minor};
   if (unit.version > newest) {
-    throw refusal{
-        CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
-        ".version is " + to_string(unit.version) + ", and the limit is " + to_string(newest)};
+    throw refusal{CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+                  ".version is " + to_text(unit.version) + ", and the limit is " + to_text(newest)};
   }
   const std::string claim = ".target is " + unit.target;
   if (architecture_of(unit.target) > limits::architecture) {
@@ -41,8 +37,8 @@ void check_header(const ptx::unit& unit) {
   if (!target) throw refusal{CUDA_ERROR_INVALID_PTX, claim + ", which is unknown"};
   if (unit.version < target->least_isa) {
     throw refusal{CUDA_ERROR_INVALID_PTX, claim + ", which needs .version " +
-                                              to_string(target->least_isa) + ", not " +
-                                              to_string(unit.version)};
+                                              to_text(target->least_isa) + ", not " +
+                                              to_text(unit.version)};
   }
 }
 

@@ -1,6 +1,7 @@
 #include "emulator/races.hpp"
 
 #include "emulator/driver.hpp"
+#include "emulator/hex.hpp"
 #include "emulator/lock.hpp"
 
 namespace gantry::emulator {

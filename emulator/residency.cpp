@@ -4,13 +4,12 @@
 
 #include "emulator/limits.hpp"
 #include "emulator/refusal.hpp"
+#include "ptx/align.hpp"
 
 namespace gantry::emulator {
 namespace {
 
-constexpr std::uint64_t round_up(std::uint64_t value, std::uint64_t unit) {
-  return (value + unit - 1) / unit * unit;
-}
+using ptx::align_up;
 
 bool fits(extent size, extent limit) {
   return size.x != 0 && size.y != 0 && size.z != 0 && size.x <= limit.x && size.y <= limit.y &&
@@ -41,10 +40,10 @@ std::uint32_t blocks_per_multiprocessor(const function& launched, std::uint64_t 
   // A multiprocessor has four parts, each with a quarter of the registers and whole warps.
   constexpr std::uint64_t warp = 32;
   constexpr std::uint64_t parts = 4;
-  const std::uint64_t warps = round_up(threads, warp) / warp;
+  const std::uint64_t warps = align_up(threads, warp) / warp;
   const std::uint64_t warps_by_registers =
-      limits::registers_per_block / parts / round_up(launched.registers() * warp, 256) * parts;
-  const std::uint64_t shared = round_up(launched.kernel->info.static_shared_bytes +
+      limits::registers_per_block / parts / align_up(launched.registers() * warp, 256) * parts;
+  const std::uint64_t shared = align_up(launched.kernel->info.static_shared_bytes +
                                             dynamic_shared_bytes + limits::reserved_shared_bytes,
                                         128);
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(

@@ -7,6 +7,7 @@
 
 #include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
+#include "emulator/hex.hpp"
 #include "emulator/lock.hpp"
 #include "emulator/scramble.hpp"
 

@@ -1,5 +1,6 @@
 #include "ptx/ir.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 
@@ -17,6 +18,10 @@ std::string instruction::mnemonic() const {
   std::string text = opcode;
   for (const std::string& modifier : modifiers) text.append(".").append(modifier);
   return text;
+}
+
+bool has_modifier(const instruction& source, std::string_view modifier) {
+  return std::ranges::find(source.modifiers, modifier) != source.modifiers.end();
 }
 
 std::uint64_t variable::size() const noexcept {

@@ -56,6 +56,8 @@ struct instruction {
   [[nodiscard]] std::string mnemonic() const;
 };
 
+[[nodiscard]] bool has_modifier(const instruction& source, std::string_view modifier);
+
 enum class linkage : std::uint8_t { internal, visible, external, weak, common };
 
 /// What `.ptr` says about the memory that a kernel parameter points to.

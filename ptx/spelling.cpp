@@ -22,11 +22,26 @@ std::size_t edit_distance(std::string_view from, std::string_view to) noexcept {
   return row[to.size()];
 }
 
+std::string printable_ascii(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte >= ' ' && byte <= '~') {
+      result += c;
+    } else {
+      result += {'\\', 'x', "0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
+    }
+  }
+  return result;
+}
+
 std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 120;
-  std::string shown{text.substr(0, longest)};
-  std::ranges::replace_if(shown, [](char c) { return c < ' ' || c > '~'; }, '?');
-  return text.size() > longest ? shown + "..." : shown;
+  return printable_ascii(text.substr(0, longest)) + (text.size() > longest ? "..." : "");
+}
+
+std::string to_text(isa_version version) {
+  return std::to_string(version.major) + "." + std::to_string(version.minor);
 }
 
 }  // namespace gantry::ptx

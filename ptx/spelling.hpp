@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <gantry/ptx/target.hpp>
 #include <string>
 #include <string_view>
 
@@ -12,7 +13,13 @@ namespace gantry::ptx {
 /// The message for a misspelt target, which gives the nearest known one.
 [[nodiscard]] std::string describe_unknown_target(std::string_view name);
 
-/// Users' text for a message: printable, and cut if it is very long.
+/// Printable ASCII stays, and any other byte becomes \xNN.
+[[nodiscard]] std::string printable_ascii(std::string_view text);
+
+/// The same for a message, and cut if it is very long.
 [[nodiscard]] std::string excerpt(std::string_view text);
+
+/// "8.0"
+[[nodiscard]] std::string to_text(isa_version version);
 
 }  // namespace gantry::ptx

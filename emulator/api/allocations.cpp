@@ -1,6 +1,7 @@
 #include "emulator/api/call.hpp"
 #include "emulator/capture.hpp"
 #include "emulator/driver.hpp"
+#include "ptx/align.hpp"
 
 using namespace gantry::emulator;
 
@@ -79,6 +80,19 @@ CUresult cuMemAlloc(CUdeviceptr* address, std::size_t size) {
   return call("cuMemAlloc", [&] {
     require(address != nullptr);
     *address = allocate(memory_kind::plain, size)->base;
+  });
+}
+
+CUresult cuMemAllocPitch(CUdeviceptr* address, std::size_t* pitch, std::size_t row_bytes,
+                         std::size_t rows, unsigned element_bytes) {
+  return call("cuMemAllocPitch", [&] {
+    require(address && pitch && (element_bytes == 4 || element_bytes == 8 || element_bytes == 16));
+    require(row_bytes <= limits::pitch_bytes);
+    const std::size_t padded = gantry::ptx::align_up(row_bytes, limits::texture_alignment);
+    std::size_t size = 0;
+    require(!__builtin_mul_overflow(padded, rows, &size), CUDA_ERROR_OUT_OF_MEMORY);
+    *address = allocate(memory_kind::plain, size)->base;
+    *pitch = padded;
   });
 }
 

@@ -53,6 +53,7 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int 
   X(cuCtxEnablePeerAccess, 4000, cuCtxEnablePeerAccess)                            \
   X(cuCtxDisablePeerAccess, 4000, cuCtxDisablePeerAccess)                          \
   X(cuMemAlloc, 3020, cuMemAlloc_v2)                                               \
+  X(cuMemAllocPitch, 3020, cuMemAllocPitch_v2)                                     \
   X(cuMemFree, 3020, cuMemFree_v2)                                                 \
   X(cuMemGetInfo, 3020, cuMemGetInfo_v2)                                           \
   X(cuMemGetAddressRange, 3020, cuMemGetAddressRange_v2)                           \
@@ -140,6 +141,7 @@ CUresult cuCtxCreate_v3(CUcontext* handle, CUexecAffinityParam* affinities, int 
   X(cuFuncIsLoaded, 12040, cuFuncIsLoaded)                                         \
   X(cuFuncGetAttribute, 2020, cuFuncGetAttribute)                                  \
   X(cuFuncSetAttribute, 9000, cuFuncSetAttribute)                                  \
+  X(cuFuncSetCacheConfig, 3000, cuFuncSetCacheConfig)                              \
   X(cuLaunchKernel, 4000, cuLaunchKernel)                                          \
   X(cuLaunchKernelEx, 11060, cuLaunchKernelEx)                                     \
   X(cuLaunchCooperativeKernel, 9000, cuLaunchCooperativeKernel)                    \

@@ -18,6 +18,7 @@ add_library(gantry_engine STATIC
   execute/memory_map.cpp
   execute/rendezvous.cpp
   execute/shortcuts.cpp
+  execute/tile_product.cpp
   execute/transfer.cpp
   instructions/async_copy.cpp
   instructions/atomics.cpp

@@ -15,8 +15,11 @@
 
 #include "emulator/engine/engine.hpp"
 #include "emulator/engine/lane_function.hpp"
+#include "ptx/align.hpp"
 
 namespace gantry::emulator {
+
+using ptx::align_up;
 
 struct block;
 struct operation;
@@ -122,7 +125,7 @@ struct kernel_code {
 
   /// It follows the dynamic part, and exists only in a kernel that asks where it is.
   [[nodiscard]] u32 system_shared_offset(u32 dynamic_bytes) const {
-    return (dynamic_shared_offset + dynamic_bytes + 15) / 16 * 16;
+    return static_cast<u32>(align_up(dynamic_shared_offset + dynamic_bytes, 16));
   }
 
   [[nodiscard]] u32 shared_bytes(u32 dynamic_bytes) const {

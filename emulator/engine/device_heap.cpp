@@ -1,13 +1,13 @@
 #include "emulator/engine/device_heap.hpp"
 
 #include <algorithm>
+#include "ptx/align.hpp"
 
 namespace gantry::emulator {
 namespace {
 
 std::uint64_t room_taken_by(std::uint64_t bytes) {
-  constexpr std::uint64_t unit = device_heap::alignment;
-  return (bytes + unit - 1) / unit * unit + unit;
+  return ptx::align_up(bytes, device_heap::alignment) + device_heap::alignment;
 }
 
 }  // namespace

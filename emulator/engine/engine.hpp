@@ -187,8 +187,9 @@ struct launch {
   std::uint32_t host_threads = 1;  ///< The most that may run blocks, the caller's included.
   child_rules children;
   device_heap* heap = nullptr;  ///< In one region of the address space. Without it malloc fails.
-  /// How long all of a block's threads may wait on mbarriers in vain.
+  /// How long all of a cluster's threads may wait on mbarriers in vain.
   std::chrono::milliseconds patience = std::chrono::seconds{10};
+  std::uint32_t multiprocessors = 1;  ///< Only what %smid and %nsmid say.
 };
 
 enum class fault_kind {

@@ -176,8 +176,4 @@ flow make_flow(const function& source, const module_variables& outside) {
   return result;
 }
 
-bool has_modifier(const instruction& source, std::string_view modifier) {
-  return std::ranges::find(source.modifiers, modifier) != source.modifiers.end();
-}
-
 }  // namespace gantry::ptx::analysis

@@ -76,6 +76,4 @@ using module_variables = std::unordered_map<std::string_view, const variable*>;
 /// The function must have a body.
 [[nodiscard]] flow make_flow(const function& source, const module_variables& outside);
 
-[[nodiscard]] bool has_modifier(const instruction& source, std::string_view modifier);
-
 }  // namespace gantry::ptx::analysis

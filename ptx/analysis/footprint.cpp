@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "ptx/align.hpp"
 #include "ptx/parser.hpp"
 
 namespace gantry::ptx::analysis {
@@ -30,8 +31,7 @@ void drop_repeats(std::vector<T>& values) {
 std::uint64_t lay_out(std::uint64_t& end, const variable& declared) {
   // Sizes that validation refuses still must not wrap around.
   constexpr std::uint64_t largest = std::uint64_t{1} << 52;
-  const std::uint64_t alignment = std::max(declared.alignment(), 1U);
-  const std::uint64_t offset = (end + alignment - 1) / alignment * alignment;
+  const std::uint64_t offset = align_up(end, std::max(declared.alignment(), 1U));
   end = std::min(offset + std::min(declared.size(), largest), largest);
   return offset;
 }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include <gantry/error.hpp>
+#include "ptx/align.hpp"
 
 namespace gantry::ptx {
 namespace {
@@ -84,8 +85,7 @@ occupancy estimate_occupancy(const target& device, const block_needs& block) {
   if (block.registers > analysis::most_registers) {
     limit(occupancy_limit::registers, 0);
   } else if (block.registers != 0) {
-    const std::uint64_t of_warp =
-        units_for(block.registers, register_unit) * register_unit * lanes_in_warp;
+    const std::uint64_t of_warp = align_up(block.registers, register_unit) * lanes_in_warp;
     limit(occupancy_limit::registers, registers_in_file / of_warp * register_files / warps);
   }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ptx/align.hpp"
 #include "ptx/builder/body_writer.hpp"
 
 namespace gantry::ptx::detail {
@@ -77,7 +78,7 @@ address allocate(space in, std::size_t count, std::size_t size, std::size_t alig
                 .space = is_shared ? state_space::shared : state_space::local,
                 .type = scalar_type::b8,
                 .declared_alignment = static_cast<std::uint32_t>(alignment),
-                .dimensions = {(count * size + alignment - 1) / alignment * alignment}});
+                .dimensions = {align_up(count * size, alignment)}});
   return address_of_symbol(in, std::move(name));
 }
 

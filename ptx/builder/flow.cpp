@@ -1,6 +1,7 @@
 #include <gantry/ptx/builder/flow.hpp>
 
 #include "ptx/builder/body_writer.hpp"
+#include "ptx/spelling.hpp"
 
 namespace gantry::ptx {
 namespace detail {
@@ -123,7 +124,7 @@ void comment(std::string_view text) {
   detail::body_writer& body = detail::body_writer::current();
   for (std::size_t start = 0; start <= text.size();) {
     const std::size_t end = std::min(text.find('\n', start), text.size());
-    body.add_comment(detail::printable_ascii(text.substr(start, end - start)));
+    body.add_comment(printable_ascii(text.substr(start, end - start)));
     start = end + 1;
   }
 }

@@ -2,6 +2,7 @@
 
 #include <gantry/ptx/builder.hpp>
 
+#include "ptx/align.hpp"
 #include "ptx/builder/body_writer.hpp"
 
 namespace gantry::ptx {
@@ -40,6 +41,14 @@ site shifted(site from, std::size_t offset) {
 /// Writes the taking of a slot for one child.
 class slot_writer {
  public:
+  /// Says whether a later join is sure of its slot.
+  value<bool> reserve_for_join() {
+    const value<bool> has_depth = child_depth_ <= nest_word(&nest_state::max_depth);
+    if_(has_depth, [&] { take_tail_slot(); });
+    return has_depth && cause_ == 0U;
+  }
+
+ protected:
   /// Gives the slot's number from 1, or sets the cause.
   value<unsigned> take_new_slot() {
     const value<word> taken = atomic_add(words_ + ledger::slots, word{1});
@@ -201,7 +210,7 @@ class spawn_writer : slot_writer {
     std::size_t end = 0;
     auto next = arguments_.begin();
     for (const slot& each : child_.parameters) {
-      const std::size_t offset = (end + each.alignment - 1) / each.alignment * each.alignment;
+      const std::size_t offset = align_up(end, each.alignment);
       end = offset + each.size;
       if (each.is == slot::form::nest) {
         write_nest(buffer);
@@ -268,11 +277,7 @@ value<unsigned> depth() {
 }
 
 value<bool> reserve_join() {
-  detail::slot_writer slot;
-  const value<bool> has_depth =
-      slot.child_depth_ <= detail::nest_word(&detail::nest_state::max_depth);
-  if_(has_depth, [&] { slot.take_tail_slot(); });
-  return has_depth && slot.cause_ == 0U;
+  return detail::slot_writer{}.reserve_for_join();
 }
 
 child_shape child_blocks(value<unsigned> blocks) {

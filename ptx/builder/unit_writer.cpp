@@ -7,6 +7,7 @@
 
 #include "ptx/builder/body_writer.hpp"
 #include "ptx/printer.hpp"
+#include "ptx/spelling.hpp"
 #include "ptx/validate/validate.hpp"
 
 namespace gantry::ptx::detail {
@@ -53,23 +54,9 @@ std::uint64_t unique_number() noexcept {
   return ++last;
 }
 
-std::string printable_ascii(std::string_view text) {
-  std::string result;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte >= ' ' && byte <= '~') {
-      result += c;
-    } else {
-      result += {'\\', 'x', "0123456789abcdef"[byte / 16], "0123456789abcdef"[byte % 16]};
-    }
-  }
-  return result;
-}
-
 void require_identifier(std::string_view what, std::string_view name) {
   const auto refuse = [&](const std::string& why) {
-    refuse_misuse("the name of " + std::string{what} + ", '" + printable_ascii(name.substr(0, 80)) +
-                  (name.size() > 80 ? "...', " : "', ") + why);
+    refuse_misuse("the name of " + std::string{what} + ", '" + excerpt(name) + "', " + why);
   };
   if (name.size() > longest_name) refuse("has more than 1024 characters");
   if (name.empty() || (name[0] >= '0' && name[0] <= '9') ||

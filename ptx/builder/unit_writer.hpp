@@ -62,9 +62,6 @@ class unit_writer {
 /// Throws unless it is a C identifier that PTX leaves free.
 void require_identifier(std::string_view what, std::string_view name);
 
-/// Printable ASCII stays, and any other byte becomes \xNN.
-std::string printable_ascii(std::string_view text);
-
 /// Never zero, and never the same twice.
 std::uint64_t unique_number() noexcept;
 

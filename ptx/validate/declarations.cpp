@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ptx/align.hpp"
 #include "ptx/spelling.hpp"
 #include "ptx/validate/operands.hpp"
 
@@ -59,8 +60,7 @@ void check_parameter_bytes(const function& kernel, findings& out) {
   constexpr std::uint64_t most = 32764;
   std::uint64_t bytes = 0;
   for (const variable& parameter : kernel.parameters) {
-    const std::uint64_t alignment = parameter.alignment();
-    bytes = (bytes + alignment - 1) / alignment * alignment + parameter.size();
+    bytes = align_up(bytes, parameter.alignment()) + parameter.size();
     if (bytes > std::uint64_t{1} << 62) break;
   }
   if (bytes <= documented) return;

@@ -8,10 +8,6 @@
 namespace gantry::ptx {
 namespace {
 
-bool has_modifier(const instruction& source, std::string_view name) {
-  return std::ranges::find(source.modifiers, name) != source.modifiers.end();
-}
-
 /// Modifiers that do not go together, each by its name up to any `::`.
 constexpr auto conflicts = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"volatile", "ca cg cs lu cv wb wt nc L1 const param"},

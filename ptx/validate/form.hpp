@@ -52,6 +52,10 @@ struct form {
   std::size_t least_operands = 0;
   bool open_ended = false;
   need wants;
+
+  [[nodiscard]] bool takes(std::size_t count) const noexcept {
+    return count >= least_operands && (count <= operands.size() || open_ended);
+  }
 };
 
 /// In the table's order. Empty for an unknown opcode.

@@ -17,15 +17,10 @@ std::string_view noun_for(const instruction& source, const operand& given) {
                                                                                    : "name ";
 }
 
-bool takes_count(const match& candidate, std::size_t count) {
-  const form& row = *candidate.row;
-  return count >= row.least_operands && (count <= row.operands.size() || row.open_ended);
-}
-
 /// Of several rows that refuse the operands, the one that the author most likely meant.
 const match& likeliest(const instruction& source, const std::vector<match>& matches) {
   const auto distance = [&](const match& candidate) {
-    if (!takes_count(candidate, source.operands.size())) return source.operands.size() + 1;
+    if (!candidate.row->takes(source.operands.size())) return source.operands.size() + 1;
     std::size_t misplaced = 0;
     for (std::size_t i = 0; i < candidate.row->least_operands; ++i) {
       const bool braced = source.operands[i].kind == operand_kind::vector;

@@ -45,8 +45,4 @@ bool runs_on(const target& code, const target& device) {
   return need{wanted}.admits(device);
 }
 
-std::string to_text(isa_version version) {
-  return std::to_string(version.major) + "." + std::to_string(version.minor);
-}
-
 }  // namespace gantry::ptx

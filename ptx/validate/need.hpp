@@ -31,6 +31,4 @@ struct need {
 /// Whether code for `code` runs on a device, which is named with its `a` if it has one.
 [[nodiscard]] bool runs_on(const target& code, const target& device);
 
-[[nodiscard]] std::string to_text(isa_version version);
-
 }  // namespace gantry::ptx

@@ -246,7 +246,7 @@ std::string check_operands(const instruction& source, const match& against,
                            const symbol_table& symbols) {
   const form& row = *against.row;
   const std::size_t count = source.operands.size();
-  if (count < row.least_operands || (count > row.operands.size() && !row.open_ended)) {
+  if (!row.takes(count)) {
     std::string wanted = std::to_string(row.least_operands);
     if (row.open_ended) {
       wanted += " or more";

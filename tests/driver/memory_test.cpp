@@ -25,6 +25,20 @@ TEST_F(driver_memory, a_size_is_neither_zero_nor_too_large) {
   EXPECT_EQ(cuMemAlloc(&memory, 4), CUDA_SUCCESS);
 }
 
+// cuMemAllocPitch
+TEST_F(driver_memory, pitched_rows_are_aligned_and_all_there) {
+  CUdeviceptr memory = 0;
+  std::size_t pitch = 0;
+  EXPECT_EQ(cuMemAllocPitch(&memory, &pitch, 1000, 3, 3), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_NE(cuMemAllocPitch(&memory, &pitch, 1000, (std::size_t{1} << 54) + 1, 4), CUDA_SUCCESS);
+  ok(cuMemAllocPitch(&memory, &pitch, 1000, 3, 16));
+  EXPECT_GE(pitch, 1000U);
+  EXPECT_EQ(pitch % 16, 0U);
+  ok(cuMemsetD2D32(memory, pitch, 7, 250, 3));
+  EXPECT_EQ(read(memory + 2 * pitch + 996), 7U);
+  ok(cuMemFree(memory));
+}
+
 // cuMemGetAddressRange, cuMemFree
 TEST_F(driver_memory, an_inner_address_finds_its_block_but_cannot_free_it) {
   const CUdeviceptr memory = allocate(1024);

@@ -22,6 +22,14 @@ TEST_F(driver_module, what_is_missing_is_not_found) {
   EXPECT_EQ(cuModuleGetGlobal(&address, nullptr, kernels, "absent"), CUDA_ERROR_NOT_FOUND);
 }
 
+// cuFuncSetCacheConfig
+TEST_F(driver_module, a_cache_preference_changes_no_result) {
+  ok(cuFuncSetCacheConfig(kernel("store"), CU_FUNC_CACHE_PREFER_L1));
+  const CUdeviceptr memory = allocate(4);
+  ok(launch("store", nullptr, memory, 3U));
+  EXPECT_EQ(read(memory), 3U);
+}
+
 // cuModuleUnload
 TEST_F(driver_module, unloading_one_leaves_another_of_the_same_text) {
   ok(cuModuleUnload(load_kernels()));

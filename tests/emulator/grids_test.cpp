@@ -69,6 +69,18 @@ TEST_F(emulator_blocks, as_many_run_at_once_as_there_are_threads) {
   EXPECT_EQ(*out, 3U);
 }
 
+TEST_F(emulator_blocks, take_turns_over_the_multiprocessors_that_the_device_reports) {
+  start_with("1");
+  ok(cuModuleLoadData(&kernels, R"(.version 7.0
+      .target sm_75
+      .address_size 64
+      .entry place(.param .u64 out) { .reg .b32 %r<3>; .reg .b64 %d;
+        ld.param.u64 %d, [out]; mov.u32 %r0, %ctaid.x; mad.wide.u32 %d, %r0, 4, %d;
+        mov.u32 %r1, %nsmid; mov.u32 %r2, %smid; mad.lo.u32 %r1, %r1, 10, %r2; st.u32 [%d], %r1; })"));
+  ok(launch_plan{{5, 1, 1}}.run(kernel("place"), out));
+  EXPECT_EQ(words_at(out, 5), (std::vector<unsigned>{40, 41, 42, 43, 40}));
+}
+
 TEST_F(emulator_blocks, atomics_and_locks_hold_across_threads) {
   start_with("4");
   ok(launch_plan{{300, 1, 1}, 64}.run(kernel("contend"), out, 20U));

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "ptx/parser.hpp"
+#include "ptx/spelling.hpp"
 #include "ptx/validate/need.hpp"
 #include "ptx/validate/validate.hpp"
 #include "tests/ptx/assembler.hpp"

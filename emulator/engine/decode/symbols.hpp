@@ -78,8 +78,4 @@ struct scope {
   }
 };
 
-constexpr u64 align_up(u64 value, u64 alignment) {
-  return (value + alignment - 1) / alignment * alignment;
-}
-
 }  // namespace gantry::emulator

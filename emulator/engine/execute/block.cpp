@@ -24,7 +24,6 @@ void block::begin_block(extent block_index) {
   index = block_index;
   frames.enter_block(*this);
   meetings.reset();
-  stalls.reset();
   // Testing is cheaper than clearing, and few kernels use it.
   if (!cluster_barrier.arrived.empty() || !cluster_barrier.cleared.empty()) cluster_barrier = {};
   last_errors.clear();
@@ -48,20 +47,7 @@ block_state block::resume() {
   } while (lanes.switch_group());
   memory.running = lanes.live.count != 0;
   if (!memory.running) return block_state::finished;
-  if (!lanes.wake()) return block_state::blocked;
-  check_for_stall();
-  return block_state::waiting;
-}
-
-void block::check_for_stall() {
-  // In a cluster, another block may yet arrive.
-  if (memory.neighbours.size() > 1 || !stalls.has_lasted(lanes, config.patience)) return;
-  lanes.current = stalls.last_wait.home;
-  lanes.pc = stalls.last_wait.pc;
-  throw lane_fault{fault_kind::barrier_deadlock, stalls.last_wait.lane,
-                   "this mbarrier does not complete: all " + std::to_string(lanes.live.count) +
-                       " remaining threads have waited for " +
-                       std::to_string(config.patience.count()) + " ms"};
+  return lanes.wake() ? block_state::waiting : block_state::blocked;
 }
 
 void block::check_in() {
@@ -77,6 +63,15 @@ void block::report_deadlock() {
   throw lane_fault{fault_kind::barrier_deadlock, stuck.lanes.lowest(),
                    "this barrier or warp instruction can never complete: all " +
                        std::to_string(lanes.live.count) + " remaining threads are waiting"};
+}
+
+void block::report_stall() {
+  const stall_watch::place wait = *stalls.first_wait();
+  lanes.current = wait.home;
+  lanes.pc = wait.pc;
+  throw lane_fault{fault_kind::barrier_deadlock, wait.lane,
+                   "this mbarrier does not complete: all remaining threads have waited for " +
+                       std::to_string(config.patience.count()) + " ms"};
 }
 
 lane_mask block::where(lane_register& predicate) const {

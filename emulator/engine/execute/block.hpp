@@ -73,7 +73,8 @@ struct block {
 
   /// For a block that stays blocked.
   [[noreturn]] void report_deadlock();
-
+  /// For a block with a failed wait in this round.
+  [[noreturn]] void report_stall();
   [[nodiscard]] lane_register& operator[](slot name) const { return (*lanes.current)[name]; }
 
   /// The register's row, brought up to date.
@@ -108,8 +109,6 @@ struct block {
  private:
   void assign_masked(lane_register& target, u64 base, u64 stride);
   void check_in();
-  void check_for_stall();
-
   u32 until_check_in_ = 0;
   bool paused_ = false;
 };

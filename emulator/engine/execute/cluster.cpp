@@ -53,6 +53,7 @@ cluster::pointer cluster::make(grid& owner) {
 void cluster::start(u64 number) {
   const grid& owner = *blocks_.front()->owner;
   const extent shape = owner.cluster_shape;
+  stalled_since_.reset();
   const extent corner = position_in(owner.clusters, number);
   for (const auto& member : blocks_) {
     const extent inner = position_in(shape, member->rank);
@@ -67,6 +68,7 @@ block_state cluster::resume() {
       const block_state state = resume_each();
       if (state == block_state::finished) return state;
       const bool opened = open_barrier();
+      check_for_stall();
       if (state != block_state::blocked) return state;
       if (opened) continue;
       block& stuck = **std::ranges::find_if(
@@ -82,11 +84,30 @@ block_state cluster::resume() {
 block_state cluster::resume_each() {
   block_state most_alive = block_state::finished;
   for (const auto& member : blocks_) {
+    member->stalls.begin_round();
     if (member->lanes.live.count == 0) continue;
     running_ = member.get();
     most_alive = std::max(most_alive, member->resume());
   }
   return most_alive;
+}
+
+// A wait on an mbarrier is a loop, which may have a timeout of its own, so only time can tell that
+// it will never end. Any block may yet arrive at another's, so all must have waited in vain.
+void cluster::check_for_stall() {
+  const auto waiter = std::ranges::find_if(blocks_, [](const auto& each) {
+    return each->stalls.first_wait() && each->lanes.live.count != 0;
+  });
+  const auto in_vain = [](const auto& each) { return each->stalls.was_in_vain(each->lanes); };
+  if (waiter == blocks_.end() || !std::ranges::all_of(blocks_, in_vain))
+    return stalled_since_.reset();
+  const auto now = std::chrono::steady_clock::now();
+  if (!stalled_since_) {
+    stalled_since_ = now;
+  } else if (now - *stalled_since_ >= (*waiter)->config.patience) {
+    running_ = waiter->get();
+    (*waiter)->report_stall();
+  }
 }
 
 bool cluster::open_barrier() {

@@ -3,6 +3,8 @@
 #include <memory>
 #include <vector>
 
+#include <chrono>
+#include <optional>
 #include "emulator/engine/execute/block.hpp"
 
 namespace gantry::emulator {
@@ -28,10 +30,11 @@ class cluster {
  private:
   block_state resume_each();
   bool open_barrier();
-
+  void check_for_stall();
   std::vector<std::unique_ptr<block>> blocks_;  ///< By rank.
   std::vector<memory_map*> memories_;
   const block* running_ = nullptr;
+  std::optional<std::chrono::steady_clock::time_point> stalled_since_;
 };
 
 /// The position of the element `number` in a box, with x varying fastest.
@@ -41,4 +44,8 @@ constexpr extent position_in(extent box, u64 number) {
           static_cast<u32>(number / box.x / box.y)};
 }
 
+/// The other way round.
+constexpr u64 number_in(extent box, extent position) {
+  return (u64{position.z} * box.y + position.y) * box.x + position.x;
+}
 }  // namespace gantry::emulator

@@ -67,4 +67,9 @@ void blend_row(const lane_register& target, const void* source, const selection&
 /// Looks for runs of 16 or 8 lanes in a row. The length is 1 if there are none.
 [[nodiscard]] run_shape find_runs(const lane_register& addresses, u32 begin, u32 end);
 
+/// Makes `addresses.runs` describe these lanes, which are contiguous.
+inline void update_runs(lane_register& addresses, const selection& lanes) {
+  if (addresses.runs.begin != lanes.begin || addresses.runs.end != lanes.end)
+    addresses.runs = find_runs(addresses, lanes.begin, lanes.end);
+}
 }  // namespace gantry::emulator

@@ -142,8 +142,7 @@ device_error launch_tree::submit(child_request request, u64 stream, const block&
   if (shape != device_error::none) return shape;
   stream_key key{stream};
   if (stream == block_stream || stream == thread_stream) {
-    const extent size = from.config.grid;
-    key[1] = (u64{from.index.z} * size.y + from.index.y) * size.x + from.index.x;
+    key[1] = number_in(from.config.grid, from.index);
     key[2] = stream == thread_stream ? lane : 0;
   } else if (stream != tail_stream && stream != unordered_stream &&
              !parent.named_streams.contains(stream)) {

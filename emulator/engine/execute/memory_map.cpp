@@ -1,19 +1,13 @@
 #include "emulator/engine/execute/memory_map.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "emulator/engine/execute/lane_fault.hpp"
+#include "emulator/hex.hpp"
 
 namespace gantry::emulator {
 namespace {
-
-std::string hex(u64 value) {
-  std::array<char, 16> digits{};
-  return std::string{"0x"}.append(digits.data(),
-                                  std::to_chars(digits.begin(), digits.end(), value, 16).ptr);
-}
 
 /// The space that an address is in, and where that space starts.
 std::pair<memory_space, u64> resolve(memory_space space, u64 address) {
@@ -52,8 +46,7 @@ void memory_map::poison() {
 void memory_map::grow_local(u32 bytes) {
   local_bytes_ = std::max(local_bytes_, bytes);
   if (bytes <= local_stride_) return;
-  constexpr u32 alignment = 16;
-  const u32 stride = std::max(2 * local_stride_, (bytes + alignment - 1) / alignment * alignment);
+  const u32 stride = std::max(2 * local_stride_, static_cast<u32>(align_up(bytes, 16)));
   local_.resize(std::size_t{stride} * threads_, unwritten);
   for (u32 lane = threads_; lane-- > 0;) {
     std::byte* const moved = local_.data() + std::size_t{lane} * stride;
@@ -133,12 +126,12 @@ void memory_map::refuse(memory_access access, u64 address, u32 lane) {
   const auto [space, base] = resolve(access.space, address);
   const std::string what = std::string{verbs[static_cast<u8>(access.kind)]} + " of " +
                            std::to_string(access.bytes) + " bytes at " +
-                           spaces[static_cast<u8>(space)] + " address " + hex(address - base);
+                           spaces[static_cast<u8>(space)] + " address " + to_hex(address - base);
   const window found = find(access, address);
   if (found.holds(address, access.bytes))
     throw lane_fault{fault_kind::misaligned_address, lane, "misaligned " + what};
   std::string why =
-      ", outside the " + std::to_string(found.size) + " bytes at " + hex(found.base - base);
+      ", outside the " + std::to_string(found.size) + " bytes at " + to_hex(found.base - base);
   if (space == memory_space::global && found.size == 0)
     why = in_heap(address) ? ", which is in the heap but in no live malloc"
                            : ", which is in no allocation";

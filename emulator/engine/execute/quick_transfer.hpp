@@ -10,6 +10,13 @@
 
 namespace gantry::emulator::quick {
 
+/// Vector loops touch whole warps, so they may read memory in place only for whole warps.
+inline bool may_read_in_place(const block& state) {
+  const selection& active = state.lanes.active;
+  return active.contiguous() && (active.begin | active.end) % warp_size == 0 &&
+         !state.memory.is_observed();
+}
+
 /// The host bytes behind `count` adjacent elements, or null.
 template <class T>
 std::byte* find_span(block& state, const operation& op, access_kind kind, u64 address, u32 count) {
@@ -86,8 +93,7 @@ bool load(block& state, const operation& op) {
   }
   const window from = state.memory.find({op.space, access_kind::read, sizeof(T)}, first);
   if (from.lane_stride != 0 || from.base % sizeof(T) != 0) return false;
-  if (source.runs.begin != active.begin || source.runs.end != active.end)
-    source.runs = find_runs(source, active.begin, active.end);
+  update_runs(source, active);
   state.open(out);
   if (source.wide) return load_row<T, u64>(row, source, active, from, op.immediate);
   return from.base == 0 && load_row<T, u32>(row, source, active, from, op.immediate);

@@ -1,29 +1,17 @@
 #include "emulator/engine/execute/shortcuts.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <functional>
 #include <span>
 
 #include "emulator/engine/execute/compute.hpp"
 #include "emulator/engine/execute/quick_transfer.hpp"
+#include "emulator/engine/execute/tile_product.hpp"
 #include "emulator/engine/execute/transfer.hpp"
 #include "emulator/engine/instructions/table.hpp"
 
 namespace gantry::emulator {
 namespace {
-
-handler plain_word_load() {
-  static const handler load = load_handler(4, 1, ordering::weak);
-  return load;
-}
-
-/// Vector loops touch whole warps, so they may read memory in place only for whole warps.
-bool may_read_in_place(const block& state) {
-  const selection& active = state.lanes.active;
-  return active.contiguous() && (active.begin | active.end) % warp_size == 0 &&
-         !state.memory.is_observed();
-}
 
 // A coalesced load lends memory to its register as the row, with no copy. Until the one operation
 // that uses it has run, `base` keeps the register's own row; it is zero if nothing was lent.
@@ -32,7 +20,7 @@ void load_by_lending(block& state, const operation& op) {
   const selection& active = state.lanes.active;
   const lane_register& source = state[op.sources[0]];
   lane_register& out = state[op.results[0]];
-  if (source.linear && source.stride == sizeof(u32) && may_read_in_place(state)) {
+  if (source.linear && source.stride == sizeof(u32) && quick::may_read_in_place(state)) {
     const u64 address = quick::first_address(state, op, source);
     if (std::byte* host =
             quick::find_span<u32>(state, op, access_kind::read, address, active.count)) {
@@ -53,97 +41,6 @@ void compute_and_give_back(block& state, const operation& op) {
     lane_register& source = state[op.sources[index]];
     if (!source.linear && source.base != 0) source.row = reinterpret_cast<void*>(source.base);
   });
-}
-
-// The steps of a tiled product: each is two loads from shared memory, and a fused multiply-add of
-// them to the last step's sum. In each run of lanes, one factor is the same and the other is a row
-// of adjacent values. The multiply-add's `immediate` counts the steps from there on.
-
-constexpr u32 tile_run = 16;
-constexpr u32 most_tile_steps = 32;
-
-/// Whether a load's addresses fall into runs with that stride.
-bool has_tile_runs(block& state, const operation& load, u32 stride) {
-  const selection& active = state.lanes.active;
-  lane_register& source = state[load.sources[0]];
-  if (source.linear || source.wide) return false;
-  if (source.runs.begin != active.begin || source.runs.end != active.end)
-    source.runs = find_runs(source, active.begin, active.end);
-  return source.runs.length == tile_run && source.runs.stride == stride;
-}
-
-/// The words that one of the two loads reads, over all steps.
-struct tile_factor {
-  const u32* addresses;
-  u32 least_offset;
-  u32 reach = 0;                           ///< The greatest of `words`.
-  std::array<u32, most_tile_steps> words;  ///< Past the least offset.
-
-  tile_factor(const block& state, const operation* loads, std::size_t steps)
-      : addresses{static_cast<const u32*>(state[loads->sources[0]].row)} {
-    auto least = static_cast<s32>(loads->immediate);
-    for (std::size_t i = 0; i < steps; ++i)
-      least = std::min(least, static_cast<s32>(loads[3 * i].immediate));
-    least_offset = static_cast<u32>(least);
-    for (std::size_t i = 0; i < steps; ++i) {
-      words[i] = std::rotr(static_cast<u32>(loads[3 * i].immediate) - least_offset, 2);
-      reach = std::max(reach, words[i]);
-    }
-  }
-
-  /// Here and above, the rotation puts what is misaligned out of bounds.
-  [[nodiscard]] std::size_t first_word(std::size_t lane) const {
-    return std::rotr(addresses[lane] + least_offset, 2);
-  }
-};
-
-/// False if it does not apply, or if an address is illegal, which the loads then report.
-bool multiply_tiles(block& state, const operation* ops, std::size_t steps) {
-  using value [[gnu::may_alias]] = float;
-  lane_register& out = state[ops[3 * steps - 1].results[0]];
-  if (!may_read_in_place(state) || !state.may_overwrite(out)) return false;
-  const std::size_t row_load = has_tile_runs(state, ops[0], 4) ? 0 : 1;
-  if (!has_tile_runs(state, ops[row_load], 4) || !has_tile_runs(state, ops[1 - row_load], 0))
-    return false;
-  const tile_factor same{state, ops + 1 - row_load, steps};
-  const tile_factor adjacent{state, ops + row_load, steps};
-  const window shared = state.memory.find({memory_space::shared, access_kind::read, 4}, 0);
-  const auto* addends = static_cast<const value*>(state.row_of(state[ops[2].sources[2]]));
-  auto* sums = static_cast<value*>(out.row);
-  const auto* words = reinterpret_cast<const value*>(shared.host);
-  const std::size_t count = shared.size / 4;
-  const std::size_t end = state.lanes.active.end;
-  for (std::size_t lane = state.lanes.active.begin; lane < end; lane += tile_run) {
-    const std::size_t one = same.first_word(lane);
-    const std::size_t row = adjacent.first_word(lane);
-    if (one + same.reach >= count || row + adjacent.reach + tile_run > count) [[unlikely]]
-      return false;
-    using half [[gnu::vector_size(2 * tile_run), gnu::aligned(4), gnu::may_alias]] = float;
-    half low = reinterpret_cast<const half*>(addends + lane)[0];
-    half high = reinterpret_cast<const half*>(addends + lane)[1];
-    for (std::size_t step = 0; step < steps; ++step) {
-      const float factor = words[one + same.words[step]];
-      const value* others = words + row + adjacent.words[step];
-      half next_low;
-      half next_high;
-      for (std::size_t i = 0; i < tile_run / 2; ++i) {
-        next_low[i] = std::fma(factor, others[i], low[i]);
-        next_high[i] = std::fma(factor, others[tile_run / 2 + i], high[i]);
-      }
-      low = next_low;
-      high = next_high;
-    }
-    reinterpret_cast<half*>(sums + lane)[0] = low;
-    reinterpret_cast<half*>(sums + lane)[1] = high;
-  }
-  out.become_row();
-  return true;
-}
-
-void load_or_multiply_tiles(block& state, const operation& op) {
-  const auto steps = static_cast<u32>((&op)[2].immediate);
-  if (!multiply_tiles(state, &op, steps)) return plain_word_load()(state, op);
-  state.lanes.pc += 3 * steps - 1;
 }
 
 /// Of a kernel's parameter, by name. A register that still holds it keeps its row, too.
@@ -256,7 +153,7 @@ void add_shortcuts(function_code& code) {
   const load_uses uses{code};
   for (u32 pc = 0; pc < ops.size(); ++pc) users[pc] = uses.user_of(pc);
 
-  const handler tiles = vectorised<&load_or_multiply_tiles>();
+  const handler tiles = tile_product_handler();
   for (auto pc = static_cast<u32>(ops.size()); pc-- > 0;) {
     if (users[pc] != pc + 2 || users[pc + 1] != pc + 2 ||
         !is_tile_step(std::span{ops}.subspan(pc).first<3>()))

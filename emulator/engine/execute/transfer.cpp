@@ -32,10 +32,7 @@ class address_row {
       : state_{state}, access_{op.space, kind, static_cast<u32>(bytes)}, offset_{op.immediate} {
     lane_register& source = state[op.sources[0]];
     const selection& active = state.lanes.active;
-    if (!source.linear && active.contiguous() &&
-        (source.runs.begin != active.begin || source.runs.end != active.end)) {
-      source.runs = find_runs(source, active.begin, active.end);
-    }
+    if (!source.linear && active.contiguous()) update_runs(source, active);
     source_ = source;
     if (state.memory.is_observed()) note(how);
   }

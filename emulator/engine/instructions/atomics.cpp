@@ -14,6 +14,7 @@ namespace {
 void update_128_bits(block& state, const operation& op) {
   static std::mutex lock;
   const access_kind kind = op.source_count == 1 ? access_kind::read : access_kind::update;
+  state.stalls.note_hope();
   for (u32 i = 0; i < op.result_count; ++i) state.open(state[op.results[i]], op.in_place);
   state.lanes.active.for_each([&](u32 lane) {
     const auto source = [&](u32 i) { return state[op.sources[i]].at(lane); };

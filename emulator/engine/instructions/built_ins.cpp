@@ -4,28 +4,14 @@
 #include <cstdio>
 #include <cstring>
 
-#include "emulator/engine/execute/block.hpp"
 #include "emulator/engine/instructions/print_format.hpp"
+#include "emulator/engine/instructions/supplied_call.hpp"
 
 namespace gantry::emulator {
 namespace {
 
-/// One thread's call.
-struct built_in_call {
-  block& state;
-  const call_layout& site;
-  u32 lane;
-
-  [[nodiscard]] std::byte* home(stack_range where) const {
-    return state.memory.local(lane, state[slot::stack_base].at(lane) + where.offset);
-  }
-
-  [[nodiscard]] u64 number(std::size_t index) const {
-    const stack_range where = site.parameters[index];
-    u64 value = 0;
-    std::memcpy(&value, home(where), std::min<std::size_t>(where.size, sizeof value));
-    return value;
-  }
+struct built_in_call : supplied_call {
+  using supplied_call::supplied_call;
 
   [[nodiscard]] u64 read(u64 address, u32 bytes) const {
     u64 value = 0;
@@ -48,15 +34,15 @@ struct built_in_call {
 };
 
 u64 assert_fail(const built_in_call& in) {
-  const auto text = [&](std::size_t index) { return in.text(in.number(index), 1024); };
+  const auto text = [&](std::size_t index) { return in.text(in.argument(index), 1024); };
   throw lane_fault{fault_kind::assert_failed, in.lane,
-                   text(1) + ":" + std::to_string(in.number(2)) + ": " + text(3) + ": assertion `" +
-                       text(0) + "` failed"};
+                   text(1) + ":" + std::to_string(in.argument(2)) + ": " + text(3) +
+                       ": assertion `" + text(0) + "` failed"};
 }
 
 u64 print(const built_in_call& in) {
-  if (in.number(0) == 0) return ~u64{0};
-  u64 next = in.number(1);
+  if (in.argument(0) == 0) return ~u64{0};
+  u64 next = in.argument(1);
   u64 count = 0;
   const print_arguments arguments{
       [&](u32 bytes) {
@@ -65,7 +51,7 @@ u64 print(const built_in_call& in) {
         return in.read(next - bytes, bytes);
       },
       [&](u64 address, std::size_t longest) { return in.text(address, longest); }};
-  const std::string line = format_print(in.text(in.number(0), longest_print), arguments);
+  const std::string line = format_print(in.text(in.argument(0), longest_print), arguments);
   // One write, so that lines from several streams do not mix. A kernel cannot act on a failure.
   static_cast<void>(std::fwrite(line.data(), 1, line.size(), stdout));
   static_cast<void>(std::fflush(stdout));
@@ -74,7 +60,7 @@ u64 print(const built_in_call& in) {
 
 u64 heap_allocate(const built_in_call& in) {
   device_heap* const heap = in.state.config.heap;
-  const u64 address = heap != nullptr ? heap->allocate(in.number(0)) : 0;
+  const u64 address = heap != nullptr ? heap->allocate(in.argument(0)) : 0;
   const window fresh = in.state.memory.find({memory_space::global, access_kind::write, 1}, address);
   std::fill_n(fresh.host, fresh.size, unwritten);
   return address;
@@ -82,7 +68,7 @@ u64 heap_allocate(const built_in_call& in) {
 
 u64 heap_release(const built_in_call& in) {
   device_heap* const heap = in.state.config.heap;
-  if (in.number(0) == 0 || (heap != nullptr && heap->release(in.number(0)))) return 0;
+  if (in.argument(0) == 0 || (heap != nullptr && heap->release(in.argument(0)))) return 0;
   throw lane_fault{
       fault_kind::illegal_address, in.lane,
       "free of a pointer that this context's malloc did not give, or that is already free"};
@@ -90,12 +76,9 @@ u64 heap_release(const built_in_call& in) {
 
 template <u64 (*Function)(const built_in_call&)>
 void call_built_in(block& state, const operation& op) {
-  const call_layout& site = state.lanes.current->code->call_sites[op.immediate];
   state.lanes.active.for_each([&](u32 lane) {
-    const built_in_call call{state, site, lane};
-    const u64 result = Function(call);
-    for (const stack_range where : site.results)
-      std::memcpy(call.home(where), &result, std::min<std::size_t>(where.size, sizeof result));
+    const built_in_call in{state, op, lane};
+    in.give(Function(in));
   });
 }
 

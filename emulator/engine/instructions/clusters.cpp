@@ -78,43 +78,6 @@ void lower_cluster_address(builder& out, instruction_reader& in) {
       generic ? shared_window : 0;
 }
 
-u64 along(extent value, u64 axis) {
-  return std::array{value.x, value.y, value.z}[axis];
-}
-
-struct grid_register {
-  std::string_view name;  ///< One that ends with a dot takes x, y or z as its argument.
-  varies scope;
-  decltype(preset::read) read;
-};
-
-constexpr auto grid_registers = std::to_array<grid_register>({
-    {"%clusterid.", varies::by_block,
-     [](const block& b, u32, u64 axis) {
-       return along(b.index, axis) / along(b.owner->cluster_shape, axis);
-     }},
-    {"%nclusterid.", varies::by_launch,
-     [](const block& b, u32, u64 axis) { return along(b.owner->clusters, axis); }},
-    {"%cluster_ctaid.", varies::by_block,
-     [](const block& b, u32, u64 axis) {
-       return along(b.index, axis) % along(b.owner->cluster_shape, axis);
-     }},
-    {"%cluster_nctaid.", varies::by_launch,
-     [](const block& b, u32, u64 axis) { return along(b.owner->cluster_shape, axis); }},
-    {"%cluster_ctarank", varies::by_launch, [](const block& b, u32, u64) -> u64 { return b.rank; }},
-    {"%cluster_nctarank", varies::by_launch,
-     [](const block& b, u32, u64) { return b.owner->cluster_shape.count(); }},
-    {"%is_explicit_cluster", varies::by_launch,
-     [](const block& b, u32, u64) -> u64 { return b.config.cluster.has_value(); }},
-    // The halves of the workspace's address. cooperative_groups traps if it is null.
-    {"%envreg1", varies::by_launch,
-     [](const block& b, u32, u64) { return b.config.cooperative ? workspace_window >> 32 : 0; }},
-    {"%envreg2", varies::by_launch,
-     [](const block& b, u32, u64) {
-       return b.config.cooperative ? workspace_window % window_bytes : 0;
-     }},
-});
-
 }  // namespace
 
 void lower_cluster_barrier(builder& out, instruction_reader& in) {
@@ -128,19 +91,6 @@ void lower_cluster_barrier(builder& out, instruction_reader& in) {
   if (!in.take("wait")) in.unsupported();
   in.take("acquire");
   out.emit(wait_for_cluster, {}, {}).control = flow::switches;
-}
-
-std::optional<slot> read_grid_register(builder& out, std::string_view name) {
-  u64 axis = 0;
-  if (name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z")) {
-    axis = static_cast<u64>(name.back() - 'x');
-    name.remove_suffix(1);
-  }
-  for (const grid_register& known : grid_registers) {
-    if (known.name == name)
-      return out.preset_slot({{}, known.scope, known.read, axis}, width::narrow);
-  }
-  return std::nullopt;
 }
 
 void add_cluster_instructions(instruction_table& t) {

@@ -5,28 +5,15 @@
 
 #include "emulator/engine/execute/launch_tree.hpp"
 #include "emulator/engine/instructions/grids.hpp"
+#include "emulator/engine/instructions/supplied_call.hpp"
 
 namespace gantry::emulator {
 namespace {
 
-/// One thread's call. The sizes of its arguments were checked at load.
-struct runtime_call {
-  block& state;
-  const call_layout& site;
-  u32 lane;
+struct runtime_call : supplied_call {
+  using supplied_call::supplied_call;
 
   [[nodiscard]] launch_tree& family() const { return *state.owner->family; }
-
-  [[nodiscard]] std::byte* home(stack_range where) const {
-    return state.memory.local(lane, state[slot::stack_base].at(lane) + where.offset);
-  }
-
-  template <class T>
-  [[nodiscard]] T argument(std::size_t index) const {
-    T value{};
-    std::memcpy(&value, home(site.parameters[index]), sizeof value);
-    return value;
-  }
 
   [[nodiscard]] device_error& last_error() const {
     state.last_errors.resize(state.threads);
@@ -95,17 +82,14 @@ u64 destroy_stream(const runtime_call& in) {
 
 template <u64 (*Function)(const runtime_call&)>
 void call_for_each_thread(block& state, const operation& op) {
-  const call_layout& site = state.lanes.current->code->call_sites[op.immediate];
   std::array<u16, max_lanes> lanes;
   std::size_t count = 0;
   state.lanes.active.for_each([&](u32 lane) { lanes[count++] = static_cast<u16>(lane); });
   const std::span order{lanes.data(), count};
   state.owner->family->shuffle(order);
   for (const u32 lane : order) {
-    const runtime_call in{state, site, lane};
-    const u64 result = Function(in);
-    std::memcpy(in.home(site.results[0]), &result,
-                std::min<std::size_t>(site.results[0].size, sizeof result));
+    const runtime_call in{state, op, lane};
+    in.give(Function(in));
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What reaches beyond one block: clusters, cooperative grids and the device runtime.
+// What reaches beyond one block: clusters and the device runtime.
 
 #include "emulator/engine/instructions/lowering.hpp"
 
@@ -8,9 +8,6 @@ namespace gantry::emulator {
 
 /// `barrier.cluster`, with that modifier already taken.
 void lower_cluster_barrier(builder& out, instruction_reader& in);
-
-/// As `read_special_register`, for those of clusters and cooperative grids.
-[[nodiscard]] std::optional<slot> read_grid_register(builder& out, std::string_view name);
 
 /// The handler for a call to the device runtime, whose `immediate` must be the call site. Null if
 /// `name` is none of its functions.

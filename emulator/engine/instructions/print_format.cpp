@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include "emulator/hex.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -74,10 +75,8 @@ std::string format_conversion(const print_conversion& what, const print_argument
                               : arguments.text(address, precision < 0 ? longest_print : precision));
     }
     case 'p': {
-      const unsigned long long address = arguments.next(8);
-      std::array<char, 24> text{};
-      static_cast<void>(std::snprintf(text.data(), text.size(), "%#llx", address));
-      return pad(address == 0 ? "(nil)" : text.data());
+      const u64 address = arguments.next(8);
+      return pad(address == 0 ? "(nil)" : to_hex(address));
     }
     case 'd':
     case 'i':

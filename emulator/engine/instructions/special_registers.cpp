@@ -1,13 +1,12 @@
 #include <chrono>
 
-#include "emulator/engine/execute/block.hpp"
-#include "emulator/engine/instructions/grids.hpp"
+#include "emulator/engine/execute/grid.hpp"
 #include "emulator/engine/instructions/lowering.hpp"
 
 namespace gantry::emulator {
 namespace {
 
-u64 component(extent value, u64 axis) {
+u64 along(extent value, u64 axis) {
   return std::array{value.x, value.y, value.z}[axis];
 }
 
@@ -16,22 +15,6 @@ u64 thread_index(const block& state, u32 lane, u64 axis) {
   if (shape.x == state.threads) return axis == 0 ? lane : 0;
   if (axis == 0) return lane % shape.x;
   return axis == 1 ? lane / shape.x % shape.y : lane / (shape.x * shape.y);
-}
-
-u64 block_size(const block& state, u32 /*lane*/, u64 axis) {
-  return component(state.config.block, axis);
-}
-u64 block_index(const block& state, u32 /*lane*/, u64 axis) {
-  return component(state.index, axis);
-}
-u64 grid_size(const block& state, u32 /*lane*/, u64 axis) {
-  return component(state.config.grid, axis);
-}
-u64 lane_in_warp(const block& /*state*/, u32 lane, u64 /*unused*/) {
-  return lane % warp_size;
-}
-u64 warp_in_block(const block& /*state*/, u32 lane, u64 /*unused*/) {
-  return lane / warp_size;
 }
 
 u64 shared_size(const block& state, u32 /*lane*/, u64 with_static) {
@@ -53,7 +36,7 @@ u64 lanes_around(const block& /*state*/, u32 lane, u64 sides) {
 }
 
 struct special_register {
-  std::string_view name;
+  std::string_view name;  ///< One that ends with a dot takes x, y or z as its argument.
   varies scope;
   decltype(preset::read) read;
   u64 argument = 0;
@@ -62,20 +45,20 @@ struct special_register {
 using enum varies;
 
 constexpr auto special_registers = std::to_array<special_register>({
-    {"%tid.x", by_lane, thread_index, 0},
-    {"%tid.y", by_lane, thread_index, 1},
-    {"%tid.z", by_lane, thread_index, 2},
-    {"%ntid.x", by_launch, block_size, 0},
-    {"%ntid.y", by_launch, block_size, 1},
-    {"%ntid.z", by_launch, block_size, 2},
-    {"%ctaid.x", by_block, block_index, 0},
-    {"%ctaid.y", by_block, block_index, 1},
-    {"%ctaid.z", by_block, block_index, 2},
-    {"%nctaid.x", by_launch, grid_size, 0},
-    {"%nctaid.y", by_launch, grid_size, 1},
-    {"%nctaid.z", by_launch, grid_size, 2},
-    {"%laneid", by_lane, lane_in_warp},
-    {"%warpid", by_lane, warp_in_block},
+    {"%tid.", by_lane, thread_index},
+    {"%ntid.", by_launch,
+     [](const block& b, u32, u64 axis) { return along(b.config.block, axis); }},
+    {"%ctaid.", by_block, [](const block& b, u32, u64 axis) { return along(b.index, axis); }},
+    {"%nctaid.", by_launch,
+     [](const block& b, u32, u64 axis) { return along(b.config.grid, axis); }},
+    {"%laneid", by_lane, [](const block&, u32 lane, u64) -> u64 { return lane % warp_size; }},
+    {"%warpid", by_lane, [](const block&, u32 lane, u64) -> u64 { return lane / warp_size; }},
+    {"%nwarpid", by_launch, nullptr, max_warps},
+    {"%smid", by_block,
+     [](const block& b, u32, u64) {
+       return number_in(b.config.grid, b.index) % b.config.multiprocessors;
+     }},
+    {"%nsmid", by_launch, [](const block& b, u32, u64) -> u64 { return b.config.multiprocessors; }},
     {"%lanemask_eq", by_lane, lanes_around, same},
     {"%lanemask_lt", by_lane, lanes_around, below},
     {"%lanemask_le", by_lane, lanes_around, below | same},
@@ -88,10 +71,29 @@ constexpr auto special_registers = std::to_array<special_register>({
     {"%reserved_smem_offset_1", by_launch, system_shared, system_shared_bytes / 2},
     {"%reserved_smem_offset_end", by_launch, system_shared, system_shared_bytes},
     {"%reserved_smem_offset_cap", by_launch, nullptr, system_shared_bytes},
-    {"%nwarpid", by_launch, nullptr, max_warps},
-    // A launch runs its blocks one by one, as a single multiprocessor might.
-    {"%smid", by_launch, nullptr, 0},
-    {"%nsmid", by_launch, nullptr, 1},
+    {"%clusterid.", by_block,
+     [](const block& b, u32, u64 axis) {
+       return along(b.index, axis) / along(b.owner->cluster_shape, axis);
+     }},
+    {"%nclusterid.", by_launch,
+     [](const block& b, u32, u64 axis) { return along(b.owner->clusters, axis); }},
+    {"%cluster_ctaid.", by_block,
+     [](const block& b, u32, u64 axis) {
+       return along(b.index, axis) % along(b.owner->cluster_shape, axis);
+     }},
+    {"%cluster_nctaid.", by_launch,
+     [](const block& b, u32, u64 axis) { return along(b.owner->cluster_shape, axis); }},
+    {"%cluster_ctarank", by_launch, [](const block& b, u32, u64) -> u64 { return b.rank; }},
+    {"%cluster_nctarank", by_launch,
+     [](const block& b, u32, u64) { return b.owner->cluster_shape.count(); }},
+    {"%is_explicit_cluster", by_launch,
+     [](const block& b, u32, u64) -> u64 { return b.config.cluster.has_value(); }},
+    // The halves of a cooperative grid's workspace address. cooperative_groups traps if it is null.
+    {"%envreg1", by_launch,
+     [](const block& b, u32, u64) { return b.config.cooperative ? workspace_window >> 32 : 0; }},
+    {"%envreg2", by_launch,
+     [](const block& b, u32,
+        u64) { return b.config.cooperative ? workspace_window % window_bytes : 0; }},
 });
 
 /// Nanoseconds, shifted right by `immediate`. The cycle counters tick at that rate too.
@@ -104,11 +106,15 @@ void read_clock(block& state, const operation& op) {
 }  // namespace
 
 std::optional<slot> read_special_register(builder& out, std::string_view name) {
-  if (const std::optional<slot> found = read_grid_register(out, name)) return found;
+  u64 axis = 0;
+  if (name.ends_with(".x") || name.ends_with(".y") || name.ends_with(".z")) {
+    axis = static_cast<u64>(name.back() - 'x');
+    name.remove_suffix(1);
+  }
   for (const special_register& known : special_registers) {
     if (known.name != name) continue;
     out.function.uses_system_shared |= known.read == system_shared;
-    return out.preset_slot({{}, known.scope, known.read, known.argument}, width::narrow);
+    return out.preset_slot({{}, known.scope, known.read, known.argument + axis}, width::narrow);
   }
   const bool high = name == "%clock_hi" || name == "%globaltimer_hi";
   if (!high && name != "%clock" && name != "%clock64" && name != "%globaltimer" &&

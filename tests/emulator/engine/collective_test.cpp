@@ -374,6 +374,45 @@ TEST(barriers, an_mbarrier_that_lacks_an_arrival_is_reported) {
   EXPECT_NE(stuck.message.find("PTX line 10,"), std::string::npos) << stuck.message;
 }
 
+TEST(barriers, an_mbarrier_is_reported_only_once_its_whole_cluster_waits) {
+  // Block 1 works for many turns, arrives at block 0's mbarrier, and goes on to `ending`.
+  const auto outcome = [](const std::string& arrivals, const std::string& ending) {
+    test_device gpu{kernel_around(".shared .b64 m; mbarrier.init.shared.b64 [m], " + arrivals + R"(;
+        barrier.cluster.arrive; barrier.cluster.wait;
+        mov.u32 %r0, %cluster_ctarank; setp.eq.u32 %p1, %r0, 0; @%p1 bra again;
+        work: add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 100000; @%p0 bra work;
+        mapa.shared::cluster.u32 %r1, m, 0; mbarrier.arrive.shared::cluster.b64 _, [%r1];)" +
+                                  ending + R"(
+        again: mbarrier.test_wait.parity.shared.b64 %p0, [m], 0;
+        @!%p0 bra again;)")};
+    return gpu.attempt("k", {.grid = {2}, .cluster = extent{2}}, gpu.zeros<std::uint64_t>(1));
+  };
+  const std::string at_the_barrier = "barrier.cluster.arrive; barrier.cluster.wait; exit;";
+  EXPECT_FALSE(outcome("1", "exit;"));
+  EXPECT_FALSE(outcome("1", at_the_barrier));
+  for (const auto& [arrivals, ending, stuck_block] : {std::array<std::string, 3>{"2", "exit;", "0"},
+                                                      {"2", at_the_barrier, "0"},
+                                                      {"2", "", "0"},
+                                                      {"1", "", "1"}}) {
+    const fault stuck = outcome(arrivals, ending).value_or(fault{fault_kind::aborted});
+    EXPECT_EQ(stuck.kind, fault_kind::barrier_deadlock);
+    EXPECT_NE(stuck.message.find("PTX line 11, block (" + stuck_block), std::string::npos)
+        << stuck.message;
+  }
+}
+
+TEST(barriers, a_wait_that_also_polls_memory_is_no_deadlock) {
+  for (const std::string poll :
+       {"ld.volatile.global.b64 %d2, [g];", "ld.relaxed.gpu.global.b128 q, [g];"}) {
+    EXPECT_EQ(
+        evaluate(R"(.reg .b128 q; .shared .b64 m; mbarrier.init.shared.b64 [m], 1; mov.u32 %r0, 0;
+        again: mbarrier.test_wait.parity.shared.b64 %p0, [m], 0;)" +
+                     poll + "add.u32 %r0, %r0, 1; setp.lt.u32 %p0, %r0, 50; @%p0 bra again;",
+                 ".global .align 16 .b8 g[16];"),
+        50U);
+  }
+}
+
 TEST(barriers, a_thread_count_is_in_whole_warps) {
   test_device gpu{kernel_around("mov.u32 %r0, 33; bar.sync 1, %r0;")};
   const auto failure = gpu.attempt("k", {{}, {64}}, gpu.zeros<std::uint64_t>(1));

@@ -24,6 +24,7 @@ struct test_shape {
   extent block;
   std::uint32_t shared_bytes = 0;
   const std::atomic<bool>* abort = nullptr;
+  std::optional<extent> cluster;
 };
 
 /// The least that a driver does for the engine: one program, and memory with gaps in it.
@@ -59,7 +60,7 @@ class test_device final : public address_space {
       const region whole = allocate(4096);
       heap_.emplace(device_heap::piece{whole.base, whole.size});
     }
-    launch config{shape.grid, shape.block, shape.shared_bytes, bytes, shape.abort};
+    launch config{shape.grid, shape.block, shape.shared_bytes, bytes, shape.abort, shape.cluster};
     config.heap = heap_ ? &*heap_ : nullptr;
     config.patience = {};  // No kernel here has a timeout.
     return emulator::run(*kernel, config, *this);
