@@ -8,6 +8,12 @@ if(DEFINED CMAKE_CXX_VISIBILITY_PRESET)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+# It builds in less than half the time so.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+endif()
+
 # Internal headers are named from the root, so an include shows the folder that it depends on.
 include_directories(${PROJECT_SOURCE_DIR})
 

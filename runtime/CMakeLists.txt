@@ -65,7 +65,7 @@ add_library(gantry
 add_library(gantry::gantry ALIAS gantry)
 target_link_libraries(gantry
   PUBLIC gantry_ptx Threads::Threads
-  PRIVATE spdlog::spdlog fmt::fmt ${CMAKE_DL_LIBS}
+  PRIVATE spdlog::spdlog ${CMAKE_DL_LIBS}
           $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
 set_source_files_properties(driver/runtime_files.cpp PROPERTIES COMPILE_DEFINITIONS
   "GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_RUNTIME_DIR=\"${GANTRY_RUNTIME_DIR}\"")

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <exception>
 #include <memory>

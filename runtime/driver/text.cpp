@@ -1,6 +1,6 @@
 #include "runtime/driver/text.hpp"
 
-#include <fmt/core.h>
+#include <spdlog/fmt/fmt.h>
 
 namespace gantry::detail {
 namespace {

@@ -1,6 +1,6 @@
 #include "runtime/resources/findings.hpp"
 
-#include <fmt/core.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 // Reports as text.
 
-#include <fmt/core.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <array>
 #include <cmath>

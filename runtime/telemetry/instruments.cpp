@@ -1,6 +1,6 @@
 #include "runtime/telemetry/instruments.hpp"
 
-#include <fmt/core.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <utility>
 

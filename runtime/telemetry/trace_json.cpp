@@ -1,6 +1,6 @@
 // Lays a trace's batches out as slices that nest, and never overlap on a track.
 
-#include <fmt/core.h>
+#include <spdlog/fmt/fmt.h>
 
 #include <algorithm>
 #include <map>

@@ -1,0 +1,2 @@
+// Its name is a keyword of C++.
+extern "C" __global__ void named_like_a_keyword() {}
