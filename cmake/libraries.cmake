@@ -8,8 +8,9 @@ else()
   set(gantry_abi_version ${PROJECT_VERSION_MAJOR})
   set(gantry_compatibility SameMajorVersion)
 endif()
+# With no export macro, static and shared libraries are made of the same objects.
 set_target_properties(gantry gantry_ptx PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION ${gantry_abi_version})
+  VERSION ${PROJECT_VERSION} SOVERSION ${gantry_abi_version} DEFINE_SYMBOL "")
 set_target_properties(gantry_ptx PROPERTIES EXPORT_NAME ptx)
 
 get_target_property(gantry_type gantry TYPE)
