@@ -106,8 +106,14 @@ class asio_wait final : public context_wait {
   }
 
   void sleep() {
-    if (goal.ready())
-      return on_context ? post_step() : post_completion(ref<completion>::share(this));
+    if (goal.ready()) {
+      // In Boost 1.91 a plain callback has inline_executor, to which nothing can be posted.
+      if constexpr (on_context) {
+        return post_step();
+      } else {
+        return post_completion(ref<completion>::share(this));
+      }
+    }
     retain();
     if (on_context ? service_->sleep(*this) : goal.subscribe(*this)) {
       if (cancelled_) cancel();
