@@ -4,9 +4,19 @@ include("${SETTINGS}")
 
 list(REMOVE_ITEM flags "")
 list(REMOVE_DUPLICATES includes)
+cmake_path(GET stem PARENT_PATH host_path)
 foreach(folder IN LISTS includes)
-  list(APPEND flags "-I${folder}")
+  # nvcc garbles a folder with one of these in its name, so those go straight to the host compiler.
+  if(folder MATCHES "[,']")
+    string(APPEND host_path ":${folder}")
+  else()
+    list(APPEND flags "-I${folder}")
+  endif()
 endforeach()
+if(NOT "$ENV{CPATH}" STREQUAL "")
+  string(APPEND host_path ":$ENV{CPATH}")
+endif()
+set(ENV{CPATH} "${host_path}")
 
 # On nvcc's command line, a comma would split a value, and its shell would expand a dollar sign.
 set(macros "")
@@ -19,7 +29,8 @@ foreach(definition IN LISTS definitions)
 endforeach()
 file(WRITE "${stem}.macros.new" "${macros}")
 file(COPY_FILE "${stem}.macros.new" "${stem}.macros.h" ONLY_IF_DIFFERENT)
-list(APPEND flags -include "${stem}.macros.h")
+cmake_path(GET stem FILENAME name)
+list(APPEND flags -include ${name}.macros.h)
 
 # Code that launches from the device must be relocatable.
 execute_process(COMMAND "${nvcc}" ${flags} -rdc=true -M "${source}" OUTPUT_VARIABLE headers ERROR_QUIET)
