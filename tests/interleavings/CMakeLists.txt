@@ -31,7 +31,8 @@ list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/runtime/)
 add_library(gantry_explored OBJECT ${sources})
 set_target_properties(gantry_explored PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(gantry_explored PUBLIC
-  -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -Wno-tsan)
+  -fsanitize=thread --param=tsan-instrument-func-entry-exit=0 -Wno-tsan
+  -Wno-unused-command-line-argument)  # For clang-tidy, which has no use for that parameter.
 target_link_libraries(gantry_explored PUBLIC gantry::asio gantry_cuda_headers spdlog::spdlog)
 
 add_executable(gantry-interleavings

@@ -34,8 +34,10 @@ struct handles {
   buffer<unsigned> cell;
   future<> last;
   job work;
-  /// Last, so that the others outlive it.
+  /// The handles above outlive it.
   std::optional<executor> gpu;
+  /// It opens just before the executor is destroyed.
+  std::unique_ptr<gate> closed_until_the_end;
 };
 
 /// It outlives whatever the driver and Gantry register with atexit.
@@ -100,7 +102,8 @@ void exit_in_a_held_destructor(handles& all) {
 
 /// An allocation that fails first waits for the device's own thread.
 void exit_before_an_allocation_fails(handles& all) {
-  all.submit(300);
+  all.closed_until_the_end.reset(new gate{all.on->make_gate()});  // NOLINT: a gate cannot move
+  all.closed_until_the_end->block(all.work);
   (void)all.work.allocate<std::byte>(all.on->device.properties().memory_bytes);
   std::exit(0);
 }
