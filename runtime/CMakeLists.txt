@@ -50,6 +50,7 @@ add_library(gantry
   scheduler/merger.cpp
   scheduler/probe.cpp
   scheduler/recorder.cpp
+  scheduler/recorder_finish.cpp
   scheduler/requests.cpp
   scheduler/scheduler.cpp
   scheduler/serving.cpp

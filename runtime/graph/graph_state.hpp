@@ -19,6 +19,19 @@ struct step {
   std::uint32_t other = 0;
 };
 
+/// Null unless the step is a foreign call.
+inline const ops::call* call_in(const step& each) noexcept {
+  return each.op ? std::get_if<ops::call>(&each.op->body) : nullptr;
+}
+
+inline bool fits_a_graph(const step& each) noexcept {
+  if (!each.op) return true;
+  const operation::body_type& body = each.op->body;
+  if (const auto* call = std::get_if<ops::call>(&body)) return call->may_capture;
+  return std::holds_alternative<ops::launch>(body) || std::holds_alternative<ops::copy>(body) ||
+         std::holds_alternative<ops::fill>(body);
+}
+
 /// Stands for memory that a recorded body allocated.
 class recorded_memory final : public memory {
  public:
