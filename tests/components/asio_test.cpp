@@ -199,7 +199,10 @@ TEST_F(Asio, CancellingRacesCompletionAndTheHandlerRunsOnce) {
     };
     work.launch(count, one_thread, ran)(
         asio::bind_cancellation_slot(signal.slot(), asio::bind_executor(strand, handler)));
-    for (int i = 0; i < round % 50; ++i) std::this_thread::yield();
+    // It spins, since on a busy machine each yield would give away a whole time slice.
+    const auto later = std::chrono::steady_clock::now() + round % 50 * 1us;
+    while (std::chrono::steady_clock::now() < later) {
+    }
     asio::post(strand, [&] {
       signal.emit(asio::cancellation_type::terminal);
       both.count_down();
