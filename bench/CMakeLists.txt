@@ -52,6 +52,9 @@ gantry_add_peer(taskflow Taskflow::Taskflow)
 
 add_executable(gantry-bench-containers containers.cpp)
 target_link_libraries(gantry-bench-containers PRIVATE gantry::tbb Boost::headers benchmark::benchmark_main)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  target_compile_options(gantry-bench-containers PRIVATE -Wno-c2y-extensions)  # BENCHMARK uses __COUNTER__.
+endif()
 
 if(GANTRY_BUILD_TESTS)
   # Only that each case runs and prints its keys: speed is never a test.
