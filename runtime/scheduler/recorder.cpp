@@ -65,7 +65,7 @@ milestone recorder::last_of(const job_state& branch) noexcept {
   return {*this, position{branch.recorded} + 1, stage::done};
 }
 
-milestone recorder::add(job_state& branch, operation::pointer op) {
+[[gnu::noinline]] milestone recorder::add(job_state& branch, operation::pointer op) {
   require_open();
   // A job that repeats fails as a whole. A fork has no future that could say so.
   if (branch.has_failure() && !branch.admitted) branch.cause(1, stage::done)->raise();

@@ -29,7 +29,7 @@ void scheduler::enrol(job_state& job, bool may_wait) {
   review(job, locked);
 }
 
-void scheduler::announce(job_state& job, operation* chain) noexcept {
+[[gnu::noinline]] void scheduler::announce(job_state& job, operation* chain) noexcept {
   job.retain();
   job.announced = chain;
   job.next_in_inbox = inbox_.load(std::memory_order_relaxed);
@@ -40,7 +40,7 @@ void scheduler::announce(job_state& job, operation* chain) noexcept {
   crew_.ensure_one();
 }
 
-void scheduler::refuse_next(job_state& job) {
+[[gnu::noinline]] void scheduler::refuse_next(job_state& job) {
   job.refused = true;
   if (job.has_failure()) return;
   section locked{*this};

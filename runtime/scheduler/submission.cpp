@@ -57,7 +57,8 @@ void submission::stamp(operation& op) noexcept {
 }
 
 // A job that has failed queues nothing more, so its futures carry the true cause instead.
-void submission::refuse_if_running(const job_state& job, std::source_location site) {
+[[gnu::noinline]] void submission::refuse_if_running(const job_state& job,
+                                                     std::source_location site) {
   if (job.has_failure() || job.owner->is_refusing()) return;
   raise(errc::queue_full,
         "{} has its max_queued_operations of {} unfinished{}. Await job::room() for space",
@@ -99,7 +100,7 @@ void submission::await_allocation(memory& block) {
   }
 }
 
-void submission::prepare(std::span<const binding> bindings) {
+[[gnu::noinline]] void submission::prepare(std::span<const binding> bindings) {
   for (const binding& each : bindings) require_local(each.block);
   for (const binding& each : bindings) await_allocation(*each.block);
 }

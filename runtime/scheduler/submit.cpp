@@ -71,6 +71,7 @@ milestone push_pieces(submission& adding, region whole, Make make) {
 
 }  // namespace
 
+// Its rare callees are marked noinline, or a unity build would flatten them into it too.
 [[gnu::flatten]] milestone submit_launch(job_state* job, const launch_request& launch) {
   submission adding{job, launch.site};
   auto* kernel = static_cast<kernel_state*>(launch.kernel);
