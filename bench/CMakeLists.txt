@@ -32,7 +32,7 @@ set_source_files_properties(emulate_baselines.cpp PROPERTIES
   COMPILE_OPTIONS "-O2;-fno-tree-vectorize;-fno-tree-slp-vectorize;-ffp-contract=off")
 gantry_compile_kernels(gantry-bench emulate.cu)
 
-# The peers case leaves out a runtime that is not installed. scripts/setup --peers brings them.
+# The peers case leaves out a runtime that is not installed. scripts/setup --figures brings them.
 function(gantry_add_peer name library)
   if(NOT TARGET ${library})
     return()

@@ -9,21 +9,23 @@ class taskflow_peer final : public peer {
  public:
   explicit taskflow_peer(std::size_t workers) : executor_{workers} {}
 
-  // With dependencies, this is quicker than to build a tf::Taskflow and run it once.
+  // Of Taskflow's two interfaces, each pattern gets the one that is quicker for it.
   void run(task_list tasks, const task_body& body) override {
-    const bool has_dependencies = !tasks.back().empty();
-    std::vector<tf::AsyncTask> made(has_dependencies ? tasks.size() : 0);
-    std::vector<tf::AsyncTask> before;
     body_ = &body;
+    const auto task = [this](std::size_t i) {
+      return [this, i] { (*body_)(i, executor_.this_worker_id()); };
+    };
+    if (tasks.back().empty()) {
+      tf::Taskflow graph;
+      for (std::size_t i = 0; i < tasks.size(); ++i) graph.emplace(task(i));
+      return executor_.run(graph).get();
+    }
+    std::vector<tf::AsyncTask> made(tasks.size());
+    std::vector<tf::AsyncTask> before;
     for (std::size_t i = 0; i < tasks.size(); ++i) {
-      const auto task = [this, i] { (*body_)(i, executor_.this_worker_id()); };
-      if (!has_dependencies) {
-        executor_.silent_async(task);
-        continue;
-      }
       before.clear();
       for (const std::size_t earlier : tasks[i]) before.push_back(made[earlier]);
-      made[i] = executor_.silent_dependent_async(task, before.begin(), before.end());
+      made[i] = executor_.silent_dependent_async(task(i), before.begin(), before.end());
     }
     executor_.wait_for_all();
   }

@@ -13,6 +13,8 @@ gantry_compile_kernels(gpt2_model kernels.cu NAME gpt2)
 
 add_library(gpt2_http STATIC connection.cpp metrics.cpp openai.cpp routes.cpp server.cpp)
 target_link_libraries(gpt2_http PUBLIC gpt2_model PRIVATE gantry::asio nlohmann_json::nlohmann_json)
+# Once GCC has inlined the allocation of an Asio coroutine's frame, it takes the frame's delete for the wrong one.
+target_compile_options(gpt2_http PRIVATE -Wno-mismatched-new-delete)
 
 add_executable(gpt2 generate_main.cpp)
 target_link_libraries(gpt2 PRIVATE gpt2_model)

@@ -1,0 +1,35 @@
+"""Measures the figures of docs/performance.md again, and redraws its charts."""
+
+import argparse
+
+from charts import draw_all
+from measure import ROOT, measure
+from page import Page
+
+RUNS = 5
+
+
+def main() -> None:
+    page = Page(ROOT / "docs/performance.md")
+    known = list(dict.fromkeys(case for case, _ in page.cells))
+    parser = argparse.ArgumentParser(prog="scripts/figures", description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default: {' '.join(known)}")
+    parser.add_argument("--draw", action="store_true", help="measure nothing")
+    options = parser.parse_args()
+    if unknown := set(options.cases) - set(known):
+        parser.error(f"the page has no case {', '.join(sorted(unknown))}")
+
+    for case in [] if options.draw else options.cases or known:
+        runs = [measure(case) for _ in range(RUNS)]
+        for cell in (each for each in page.cells.values() if each.case == case):
+            if any(cell.key not in run for run in runs):
+                raise SystemExit(f"figures: {case} gave no {cell.key}. Is its tool installed?")
+            before = cell.row[cell.column]
+            cell.write([run[cell.key] for run in runs])
+            print(f"{case} {cell.key}: {cell.row[cell.column]}, was {before}", flush=True)
+        page.save()
+    draw_all(page, ROOT / "docs/charts")
+
+
+if __name__ == "__main__":
+    main()
