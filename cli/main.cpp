@@ -35,7 +35,12 @@ int main(int argc, char** argv) try {
       ->excludes(as_json);
   inspect->callback([&] { passed = gantry::cli::inspect(options); });
 
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& stop) {
+    constexpr int usage_error = 2;
+    return app.exit(stop) == 0 ? 0 : usage_error;  // --help and --version arrive here too.
+  }
   return std::cout.flush() && passed ? 0 : 1;
 } catch (const std::exception& failure) {
   std::cerr << "gantry: " << gantry::cli::printable(failure.what(), "\n") << "\n";

@@ -8,6 +8,7 @@
 
 #include "emulator/limits.hpp"
 #include "emulator/refusal.hpp"
+#include "ptx/encoding.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -115,6 +116,8 @@ std::string_view ptx_of(std::string_view image) {
                   "the emulator runs PTX, not a cubin: give nvcc -ptx, or -fatbin --no-compress"};
   }
   const std::string_view text = image.starts_with(fatbin_magic) ? best_entry(image) : image;
+  if (const auto wide = ptx::describe_wide_encoding(text))
+    throw refusal{CUDA_ERROR_INVALID_PTX, "this is " + *wide};
   return text.substr(0, text.find('\0'));
 }
 

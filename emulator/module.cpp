@@ -10,6 +10,8 @@
 #include "emulator/lock.hpp"
 #include "ptx/parser.hpp"
 #include "ptx/spelling.hpp"
+#include "ptx/validate/listing.hpp"
+#include "ptx/validate/validate.hpp"
 
 namespace gantry::emulator {
 namespace {
@@ -52,10 +54,27 @@ void check_header_alone(std::string_view text) {
   }
 }
 
+/// The decoder is lenient about types and targets, where the driver's compiler is not.
+void check_valid(const ptx::unit& unit) {
+  std::string log;
+  std::size_t listed = 0;
+  for (const ptx::diagnostic& found : ptx::validate(unit)) {
+    if (found.severity != ptx::severity::error) continue;
+    if (listed != 0) log += '\n';
+    if (listed++ == ptx::most_findings_listed) {
+      log += ptx::more_findings_line;
+      break;
+    }
+    log += ptx::finding_line(found);
+  }
+  if (listed != 0) throw refusal{CUDA_ERROR_INVALID_PTX, log};
+}
+
 ptx::unit parse_checked(std::string_view text) {
   try {
     ptx::unit unit = ptx::parse(text);
     check_header(unit);
+    check_valid(unit);
     return unit;
   } catch (const ptx::parse_error& error) {
     check_header_alone(text);
@@ -92,9 +111,11 @@ int decode(loaded_module& made, const program_text& text) {
   std::deque<ptx::unit> units;
   std::vector<program_part> parts;
   int architecture = 0;
+  std::uint32_t most_static_shared = limits::shared_bytes;
   for (const program_text::file& each : text.files) {
     parts.push_back({&units.emplace_back(parse_checked(each.ptx)), each.name});
     architecture = std::max(architecture, architecture_of(units.back().target));
+    if (units.back().target.ends_with("_90a")) most_static_shared = limits::opt_in_shared_bytes;
   }
   try {
     // Every device address is aligned to a megabyte, which serves any variable.
@@ -107,7 +128,7 @@ int decode(loaded_module& made, const program_text& text) {
   }
   for (const loaded_kernel& kernel : made.program->kernels()) {
     check_limit(kernel.info, "static shared memory", kernel.info.static_shared_bytes,
-                limits::shared_bytes);
+                most_static_shared);
     check_limit(kernel.info, "parameters", kernel.info.parameter_bytes, limits::parameter_bytes);
   }
   return architecture;
@@ -132,6 +153,10 @@ int compile(loaded_module& made, const program_text& text) {
 std::uint32_t max_threads_of(const kernel_info& info) {
   return std::clamp(info.max_threads.value_or(limits::threads_per_block), 1U,
                     limits::threads_per_block);
+}
+
+std::uint32_t default_dynamic_shared_bytes(const kernel_info& info) {
+  return limits::shared_bytes - std::min(info.static_shared_bytes, limits::shared_bytes);
 }
 
 // The count is an estimate, so it yields to the block size rather than limit it.
@@ -165,7 +190,7 @@ CUmodule load_module(const std::shared_ptr<context>& owner, const program_text& 
         function{.owner = owner,
                  .parent = handle,
                  .kernel = {made->program, &kernel},
-                 .max_dynamic_shared_bytes = limits::shared_bytes - kernel.info.static_shared_bytes,
+                 .max_dynamic_shared_bytes = default_dynamic_shared_bytes(kernel.info),
                  .ptx_architecture = architecture,
                  .required_cluster = kernel.info.required_cluster.value_or(no_cluster)})));
   }

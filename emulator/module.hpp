@@ -20,6 +20,9 @@ inline constexpr extent no_cluster{0, 0, 0};
 
 std::uint32_t max_threads_of(const kernel_info& info);
 
+/// The most that a launch may ask for without an opt-in.
+std::uint32_t default_dynamic_shared_bytes(const kernel_info& info);
+
 struct function {
   std::shared_ptr<context> owner;
   CUmodule parent = nullptr;

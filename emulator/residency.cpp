@@ -92,8 +92,7 @@ void check_shape(const function& launched, extent grid, extent block, std::uint3
 // No document says that a child has the attributes which the host gave its kernel, so it has none.
 device_error check_child_shape(const kernel_info& child, extent grid, extent block,
                                std::uint32_t shared_bytes) {
-  if (!is_legal_shape(child, grid, block) ||
-      shared_bytes > limits::shared_bytes - child.static_shared_bytes) {
+  if (!is_legal_shape(child, grid, block) || shared_bytes > default_dynamic_shared_bytes(child)) {
     return device_error::invalid_configuration;
   }
   const auto& cluster = child.required_cluster;

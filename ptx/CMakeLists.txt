@@ -9,6 +9,7 @@ add_library(gantry_ptx
   builder/threads.cpp
   builder/unit_writer.cpp
   constant.cpp
+  encoding.cpp
   error.cpp
   ir.cpp
   lexer.cpp

@@ -1,5 +1,6 @@
 #include "ptx/lexer.hpp"
 
+#include "ptx/encoding.hpp"
 #include "ptx/parser.hpp"
 #include "ptx/spelling.hpp"
 
@@ -30,9 +31,7 @@ std::string describe_stray(char c) {
 
 lexer::lexer(std::string_view text) : text_{text} {
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
-  if (text_.starts_with("\xFF\xFE") || text_.starts_with("\xFE\xFF")) {
-    throw parse_error{{1, 1}, "this is UTF-16 text. Save it as ASCII or UTF-8"};
-  }
+  if (const auto wide = describe_wide_encoding(text)) throw parse_error{{1, 1}, "this is " + *wide};
   while (text_.ends_with('\0')) text_.remove_suffix(1);
   take();
 }

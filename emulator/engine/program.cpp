@@ -45,7 +45,7 @@ class loader {
     for_each_file([&] { for_each_item([&](const auto& item) { offer(item); }); });
     for_each_file([&] {
       if (file_->part.unit->address_size != 64)
-        throw load_error{1, "only .address_size 64 is supported"};
+        throw load_error{1, "the emulator does not support 32-bit addresses: use .address_size 64"};
       for_each_item([&](const auto& item) { declare(item); });
     });
     for_each_file([&] {
@@ -165,7 +165,7 @@ class loader {
     if ((declared.space != state_space::global && declared.space != state_space::constant) ||
         ptx::class_of(declared.type) == ptx::type_class::opaque) {
       throw load_error{declared.where.line,
-                       "unsupported kind of module variable: " + declared.name};
+                       "the emulator does not support this kind of variable: " + declared.name};
     }
     region storage = allocate_(std::max<u64>(declared.size(), 1), declared.alignment());
     storage.size = declared.size();

@@ -78,7 +78,7 @@ class unit_checker {
       report_duplicate(declared.name, declared.where);
     }
     if (!declared.body) {
-      if (declared.linkage == linkage::internal) awaited_.push_back(&declared);
+      if (declared.linkage != linkage::external) awaited_.push_back(&declared);
       return;
     }
     in_kernel_ = declared.is_kernel;

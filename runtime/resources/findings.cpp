@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "ptx/validate/listing.hpp"
 #include "ptx/validate/need.hpp"
 #include "ptx/validate/validate.hpp"
 
@@ -34,19 +35,19 @@ void add_device_findings(std::vector<ptx::diagnostic>& found, const ptx::unit& s
 
 }  // namespace
 
-std::string describe_findings(const ptx::unit& source, int compute_capability) {
-  constexpr std::size_t most_shown = 20;
+std::string describe_findings(const ptx::unit& source, int compute_capability,
+                              std::string_view log) {
   std::vector<ptx::diagnostic> found = ptx::validate(source);
   add_device_findings(found, source, compute_capability);
-  if (found.empty()) return {};
-  std::string text = "\nGantry's own checks found:";
-  for (std::size_t i = 0; i < std::min(found.size(), most_shown); ++i) {
-    const auto& [level, line, column, message] = found[i];
-    text += fmt::format("\nline {}, column {}: {}: {}", line, column,
-                        level == ptx::severity::error ? "error" : "warning", message);
+  std::string text;
+  const auto add = [&](std::string_view line) {
+    if (log.find(line) == std::string_view::npos) text.append("\n").append(line);
+  };
+  for (std::size_t i = 0; i < std::min(found.size(), ptx::most_findings_listed); ++i) {
+    add(ptx::finding_line(found[i]));
   }
-  if (found.size() > most_shown) text += "\nand more, which gantry::ptx::validate lists";
-  return text;
+  if (found.size() > ptx::most_findings_listed) add(ptx::more_findings_line);
+  return text.empty() ? text : "\nGantry's own checks found:" + text;
 }
 
 }  // namespace gantry::detail

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <memory>
 
+#include "ptx/encoding.hpp"
 #include "runtime/driver/failure.hpp"
 
 namespace gantry::detail {
@@ -113,8 +114,8 @@ std::string normalise_ptx(std::string_view text, std::string_view origin) {
     raise(errc::invalid_ptx, "{} has {} bytes, and the limit is {}", origin, text.size(),
           max_program_bytes);
   }
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    raise(errc::invalid_ptx, "{} is UTF-16 text. Save it as ASCII or UTF-8", origin);
+  if (const auto wide = ptx::describe_wide_encoding(text)) {
+    raise(errc::invalid_ptx, "{} is {}", origin, *wide);
   }
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   while (text.ends_with('\0')) text.remove_suffix(1);

@@ -37,9 +37,12 @@ bool blames_the_code(CUresult code) {
     refuse(program, errc::invalid_ptx, load,
            fmt::format(" (.version {}.{}, .target {}) was refused", unit.version.major,
                        unit.version.minor, unit.target),
-           describe_findings(unit, program.device.properties.compute_capability));
+           describe_findings(unit, program.device.properties.compute_capability, load.log));
   } catch (const ptx::parse_error& syntax) {
-    refuse(program, errc::invalid_ptx, load, fmt::format(", {}", syntax.what()));
+    // The emulator's log is this same sentence.
+    const bool repeats = load.log.ends_with(syntax.what());
+    refuse(program, errc::invalid_ptx, repeats ? load_result{load.code, {}} : load,
+           fmt::format(", {}", syntax.what()));
   }
 }
 

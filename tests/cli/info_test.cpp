@@ -32,7 +32,17 @@ TEST(Info, FailsWithTheCause) {
   const auto [status, output] = gantry_with("GANTRY_DRIVER=/nowhere/libcuda.so", "info 2>&1");
   EXPECT_EQ(status, 1);
   EXPECT_NE(output.find("/nowhere/libcuda.so"), std::string::npos) << output;
-  EXPECT_NE(gantry_with("", "inf 2>&1").status, 0);
+}
+
+TEST(Usage, AMistakeExitsWithTwo) {
+  for (const char* arguments :
+       {"2>&1", "inf 2>&1", "info --what 2>&1", "inspect 2>&1", "inspect a --target 2>&1",
+        "inspect a --json --rewrite-copies 2>&1"}) {
+    EXPECT_EQ(gantry_with("", arguments).status, 2) << arguments;
+  }
+  for (const char* arguments : {"--help", "--version", "inspect --help"}) {
+    EXPECT_EQ(gantry_with("", arguments).status, 0) << arguments;
+  }
 }
 
 }  // namespace

@@ -240,6 +240,87 @@ TEST_F(emulator_loader, the_log_gives_the_place_or_the_value_and_its_limit) {
   EXPECT_EQ(live_handles().modules, 1U);
 }
 
+/// The body is on line 6.
+std::string kernel_for(const std::string& target, const std::string& body) {
+  return ".version 8.7\n.target " + target + "\n.address_size 64\n.visible .entry k() {\n" +
+         ".reg .pred p; .reg .b32 r; .reg .f32 f; .reg .b64 d; .reg .v4 .u32 v;\n" + body + "\n}\n";
+}
+
+TEST_F(emulator_loader, refuses_what_the_validator_finds_wrong) {
+  const std::string wrong = kernel_for("sm_75", "elect.sync r|p, -1;\nadd.u32 r, f, 1;");
+  const std::string findings =
+      "line 6, column 1: error: elect.sync requires sm_90+, target is sm_75\n"
+      "line 7, column 1: error: operand 2 of add.u32 must be .u32, but f is .f32";
+  EXPECT_EQ(log_of(wrong, CUDA_ERROR_INVALID_PTX), findings);
+
+  CUlinkState link = nullptr;
+  ok(cuLinkCreate(0, nullptr, nullptr, &link));
+  std::string input = wrong;
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(cuLinkAddData(link, CU_JIT_INPUT_PTX, input.data(), input.size(), "a.ptx", 0, nullptr,
+                          nullptr),
+            CUDA_ERROR_INVALID_PTX);
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("a.ptx: " + findings));
+  ok(cuLinkDestroy(link));
+}
+
+TEST_F(emulator_loader, a_warning_does_not_stop_a_load) {
+  std::string text = kernel_for("sm_75", "ret;");
+  text.replace(text.find("8.7"), 3, "8.0");
+  text.insert(text.find("()") + 1, ".param .b8 over_4096[4100]");
+  EXPECT_EQ(log_of(text, CUDA_SUCCESS), "");
+}
+
+TEST_F(emulator_loader, owns_up_to_valid_ptx_that_it_cannot_run) {
+  for (const auto& [body, lack] : std::initializer_list<std::pair<const char*, std::string>>{
+           {"mov.u64 d, %gridid;", "%gridid"},
+           {"mov.u32 r, %pm0;", "%pm0"},
+           {"mov.u32 r, %aggr_smem_size;", "%aggr_smem_size"},
+           {"mov.u64 d, %current_graph_exec;", "%current_graph_exec"},
+           {"mov.b32 r, %envreg3;", "%envreg3"},
+           {"mov.v4.u32 v, %tid;", "%tid"},
+           {"vmad.s32.s32.s32 r, r, r, -r;", "-r"},
+           {"fma.rn.oob.f16x2 r, r, r, r;", "fma.rn.oob.f16x2"}}) {
+    EXPECT_THAT(log_of(kernel_for("sm_90", body), CUDA_ERROR_INVALID_PTX),
+                HasSubstr("line 6: the emulator does not support " + lack));
+  }
+  // No target that the emulator takes has this.
+  EXPECT_THAT(log_of(kernel_for("sm_90", "cvt.rs.f16x2.f32 r, f, f, r;"), CUDA_ERROR_INVALID_PTX),
+              HasSubstr("requires sm_100a"));
+}
+
+TEST_F(emulator_loader, only_sm_90a_has_over_48_KiB_of_static_shared_memory) {
+  const auto using_bytes = [](const char* target, int bytes) {
+    return kernel_for(target, ".shared .align 4 .b8 s[" + std::to_string(bytes) +
+                                  "]; st.shared.u32 [s+" + std::to_string(bytes - 4) + "], 1;");
+  };
+  EXPECT_THAT(log_of(using_bytes("sm_90", 49'156), CUDA_ERROR_INVALID_PTX), HasSubstr("49152"));
+  EXPECT_THAT(log_of(using_bytes("sm_90a", 232'452), CUDA_ERROR_INVALID_PTX), HasSubstr("232448"));
+  ok(cuModuleLoadData(&kernels, using_bytes("sm_90a", 232'444).c_str()));
+  const auto launch_with = [&](unsigned dynamic_bytes) {
+    return cuLaunchKernel(kernel("k"), 1, 1, 1, 1, 1, 1, dynamic_bytes, nullptr, nullptr, nullptr);
+  };
+  EXPECT_EQ(launch_with(0), CUDA_SUCCESS);
+  EXPECT_EQ(launch_with(4), CUDA_ERROR_INVALID_VALUE);
+  constexpr auto most_dynamic = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+  EXPECT_EQ(cuFuncSetAttribute(kernel("k"), most_dynamic, 8), CUDA_ERROR_INVALID_VALUE);
+  ok(cuFuncSetAttribute(kernel("k"), most_dynamic, 4));
+  EXPECT_EQ(launch_with(4), CUDA_SUCCESS);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
+}
+
+TEST_F(emulator_loader, names_utf_16) {
+  CUlinkState link = nullptr;
+  ok(cuLinkCreate(0, nullptr, nullptr, &link));
+  std::string text{".\0v\0e\0r\0", 8};
+  ::testing::internal::CaptureStderr();
+  EXPECT_EQ(
+      cuLinkAddData(link, CU_JIT_INPUT_PTX, text.data(), text.size(), "a.ptx", 0, nullptr, nullptr),
+      CUDA_ERROR_INVALID_PTX);
+  EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("a.ptx: this is UTF-16"));
+  ok(cuLinkDestroy(link));
+}
+
 TEST_F(emulator_loader, an_image_without_plain_ptx_names_the_flag) {
   EXPECT_THAT(
       log_of(read_file(kernel_path("driver_compressed.fatbin")), CUDA_ERROR_NO_BINARY_FOR_GPU),

@@ -85,6 +85,8 @@ constexpr auto mistakes = std::to_array<std::pair<const char*, const char*>>({
     {".func a() { { { bra lost; } } }\n", "undefined label lost"},
     {".func a() { .reg .b32 r; { elect.sync r|_, -1; } }\n", "elect.sync requires sm_90+, target is sm_80"},
     {".func a();\n", "a has no body, and is not .extern"},
+    {".visible .func a();\n", "a has no body, and is not .extern"},
+    {".weak .func a();\n", "a has no body, and is not .extern"},
     {".func a(.reg .b32 x); .func a() { ret; }\n", "a differs from its earlier declaration"},
     {".func fn() { ret; }\n", "fn is defined twice"},
     {".global .u64 a = lost;\n", "undefined name lost"},
@@ -199,6 +201,18 @@ TEST(validator, bounds_what_it_reports) {
 TEST(validator, reports_what_does_not_parse) {
   EXPECT_EQ(listed(validate(checked_unit("mov.u32 u 1;"))), "2:11 expected ';', found '1'\n");
   EXPECT_EQ(listed(validate("\xFF\xFE.")), "1:1 this is UTF-16 text. Save it as ASCII or UTF-8\n");
+  using namespace std::string_view_literals;
+  for (const std::string_view text :
+       {".\0v\0"sv, "\0.\0v"sv, "/\0/\0\x2d\x4e"sv, "\r\0\n\0"sv, "\xFE\xFF\0."sv}) {
+    EXPECT_EQ(listed(validate(text)), "1:1 this is UTF-16 text. Save it as ASCII or UTF-8\n");
+  }
+  for (const std::string_view text :
+       {".\0\0\0v\0\0\0"sv, "\0\0\0.\0\0\0v"sv, "\xFF\xFE\0\0"sv, "\0\0\xFE\xFF"sv}) {
+    EXPECT_EQ(listed(validate(text)), "1:1 this is UTF-32 text. Save it as ASCII or UTF-8\n");
+  }
+  for (const std::string_view text : {".\0"sv, "\0\0\0\0\0\0\0\0"sv, "\1\0\2\0"sv}) {
+    EXPECT_EQ(listed(validate(text)).find("UTF"), std::string::npos);
+  }
   for (const std::string& text :
        {std::string{}, std::string{"\177ELF"}, checked_unit(std::string(9999, '{'))}) {
     EXPECT_EQ(validate(text).at(0).severity, severity::error);

@@ -28,6 +28,13 @@ u64 literal_bits(const ptx::operand& literal, width size) {
   return literal.value;
 }
 
+/// The validator has passed the operand, so the lack is the emulator's.
+[[noreturn]] void refuse_operand(const builder& out, const ptx::operand& operand) {
+  const bool named = operand.kind == operand_kind::symbol;
+  out.fail("the emulator does not support " + (named ? operand.name : "this kind of operand") +
+           " in this instruction");
+}
+
 }  // namespace
 
 builder::builder(module_symbols& names, decoded_function& out) : module{names}, function{out} {
@@ -76,6 +83,8 @@ std::span<const ptx::operand> builder::elements_of(const ptx::operand& operand) 
 std::span<const ptx::operand> builder::elements_of(const ptx::operand& operand, std::size_t count) {
   const std::span<const ptx::operand> parts = elements_of(operand);
   if (parts.size() != count) {
+    if (operand.kind == operand_kind::symbol && find(operand.name) == nullptr)
+      refuse_operand(*this, operand);
     fail("the number of registers is " + std::to_string(parts.size()) +
          ", where this instruction needs " + std::to_string(count));
   }
@@ -93,16 +102,14 @@ const symbol& builder::find(const ptx::operand& operand, symbol_kind kind,
 }
 
 const symbol& builder::require(const ptx::operand& operand) {
-  if (operand.kind != operand_kind::symbol) fail("expected a register, a variable or a number");
-  const symbol* named = find(operand.name);
-  if (named == nullptr) fail("undefined register or variable " + operand.name);
+  const symbol* named = operand.kind == operand_kind::symbol ? find(operand.name) : nullptr;
+  if (named == nullptr) refuse_operand(*this, operand);
   return *named;
 }
 
 slot builder::register_of(const ptx::operand& operand, const symbol& named, width size) {
   const auto found = static_cast<slot>(named.value);
-  if (width_of(found) != size || named.parts() > 1)
-    fail("register " + operand.name + " has the wrong size for this instruction");
+  if (width_of(found) != size || named.parts() > 1) refuse_operand(*this, operand);
   return found;
 }
 
@@ -124,7 +131,7 @@ slot builder::source(const ptx::operand& operand, width size) {
     module.address_taken.push_back(static_cast<u32>(named.value));
   const address_operand location = address_of(operand.name, named);
   if (location.space == memory_space::global && size == width::narrow) {
-    fail("the address of " + operand.name + " needs 64 bits");
+    fail("the emulator does not support the address of " + operand.name + " in 32 bits");
   }
   if (location.base == slot::zero) return constant(location.offset + operand.value, size);
   return resize(plus(location.base, location.offset + operand.value), size);
@@ -136,7 +143,9 @@ slot builder::truncated_source(const ptx::operand& operand, width size) {
 
 slot builder::destination(const ptx::operand& operand, width size) {
   if (operand.name == "_") return scratch(size);
-  return register_of(operand, find(operand, symbol_kind::reg, "register"), size);
+  const symbol& named = require(operand);
+  if (named.kind != symbol_kind::reg) refuse_operand(*this, operand);
+  return register_of(operand, named, size);
 }
 
 bool builder::is_wide(const ptx::operand& operand) {
@@ -156,7 +165,7 @@ bool builder::is_predicate(const ptx::operand& operand) {
 }
 
 u64 builder::literal(const ptx::operand& operand) const {
-  if (operand.kind != operand_kind::integer) fail("expected an integer");
+  if (operand.kind != operand_kind::integer) refuse_operand(*this, operand);
   return operand.value;
 }
 
@@ -166,7 +175,7 @@ slot builder::value_of(const address_operand& address) {
 
 address_operand builder::address(const ptx::operand& operand, memory_space space) {
   if (operand.kind != operand_kind::address || operand.elements.size() != 1)
-    fail("expected an address in brackets");
+    refuse_operand(*this, operand);
   const ptx::operand& inner = operand.elements[0];
   if (space == memory_space::param && !function.code.is_kernel) space = memory_space::local;
   if (inner.kind == operand_kind::integer) return {slot::zero, inner.value, space};
@@ -197,7 +206,7 @@ address_operand builder::address_of(const std::string& name, const symbol& named
       return {preset_slot({.read = shared_offset, .argument = named.value}, width::wide), 0,
               memory_space::shared};
     case symbol_kind::external: fail("undefined external symbol " + name);
-    default: fail(name + " has no address");
+    default: fail("the emulator does not support the address of " + name);
   }
 }
 

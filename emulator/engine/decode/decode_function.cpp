@@ -147,7 +147,7 @@ class function_decoder {
   symbol declare_stored(const ptx::variable& declared) {
     if (ptx::class_of(declared.type) == ptx::type_class::opaque ||
         declared.linkage == ptx::linkage::external)
-      out_.fail("unsupported kind of variable: " + declared.name);
+      out_.fail("the emulator does not support this kind of variable: " + declared.name);
     region storage =
         (*out_.module.allocate)(std::max<u64>(declared.size(), 1), declared.alignment());
     storage.size = declared.size();

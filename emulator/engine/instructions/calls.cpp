@@ -193,7 +193,8 @@ operation& emit_call(builder& out, const ptx::operand& target, const call_layout
       return out.emit(runtime, {}, {});
     if (const handler supplied = find_built_in(out, target.name, site))
       return out.emit(supplied, {}, {});
-    out.fail("unsupported call to the external function " + target.name);
+    out.fail("the external function " + target.name +
+             " is not defined, and the emulator does not supply it");
   }
   const u64 index = out.find(target, symbol_kind::function, "function").value;
   out.function.callees.push_back(static_cast<u32>(index));

@@ -86,14 +86,14 @@ std::span<const ptx::operand> instruction_reader::operands(std::size_t least,
                                                            std::size_t most) const {
   const std::size_t count = source_.operands.size();
   if (count < least || count > most) {
-    throw load_error{source_.where.line,
-                     source_.mnemonic() + " cannot take " + std::to_string(count) + " operands"};
+    throw load_error{source_.where.line, "the emulator does not support " + source_.mnemonic() +
+                                             " with " + std::to_string(count) + " operands"};
   }
   return source_.operands;
 }
 
 void instruction_reader::unsupported() const {
-  throw load_error{source_.where.line, "unsupported instruction " + source_.mnemonic()};
+  throw load_error{source_.where.line, "the emulator does not support " + source_.mnemonic()};
 }
 
 void lower(builder& out, const ptx::instruction& source) {

@@ -49,12 +49,30 @@ TEST_F(Program, GivesTheDriversLogAndItsOwnFindings) {
       throws(errc::invalid_ptx, load,
              {"line 5, column 3: error: undefined label nowhere",
               "line 6, column 3: error: cp.async.wait_all requires sm_80+, target is sm_75"}));
-  try {
-    load();
-  } catch (const error& refusal) {
-    const std::string_view message = refusal.what();
-    EXPECT_LT(message.find("nowhere"), message.find("Gantry's own checks")) << message;
-  }
+}
+
+TEST_F(Program, SaysEachFindingOnce) {
+  const auto times_said = [&](const std::string& body, std::string_view words) {
+    int count = 0;
+    try {
+      (void)program::from_ptx(device, std::string{header} + ".visible .entry k() {\n" + body + "}");
+    } catch (const error& refusal) {
+      const std::string_view message = refusal.what();
+      for (auto at = message.find(words); at != std::string_view::npos;
+           at = message.find(words, at + 1)) {
+        ++count;
+      }
+    }
+    return count;
+  };
+  EXPECT_EQ(times_said("bra nowhere;", "undefined label nowhere"), 1);
+  EXPECT_EQ(times_said("mov.u32 %r1 7;", "line 5, column 13"), 1);
+  std::string many;
+  for (int i = 0; i < 30; ++i) many += "bra nowhere;\n";
+  EXPECT_EQ(times_said(many, "undefined label nowhere"), 20);
+  EXPECT_EQ(times_said(many, "and more"), 1);
+  NEEDS_EMULATOR();
+  EXPECT_EQ(times_said(many, "own checks"), 0);
 }
 
 TEST_F(Program, SaysWhichFeaturesTheDeviceLacks) {
@@ -80,6 +98,9 @@ TEST_F(Program, ReadsTextAsEditorsSaveIt) {
   EXPECT_TRUE(throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, cut); }, {"line 4"}));
   EXPECT_TRUE(
       throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, "\xff\xfe."); }, {"UTF-16"}));
+  const std::string_view unmarked{".\0v\0", 4};
+  EXPECT_TRUE(throws(errc::invalid_ptx, [&] { (void)program::from_ptx(device, unmarked); },
+                     {"the PTX text is UTF-16"}));
 }
 
 TEST_F(Program, LoadsAFatbinFromMemoryOrAFile) {
