@@ -174,7 +174,8 @@ cvt $round [ftz@90/7.8] !bf16 !f32 : =T U : 80/7.0
 cvt [$round] [ftz@90/7.8] !f32 !bf16 : =T U : 80/7.1
 cvt [$round] !f16|f64 !bf16 : =T U : 90/7.8
 cvt [$round] !bf16 !f16 : =T U : 90/7.8
-cvt rn|rz [relu] $finite !f16x2|bf16x2 !f32 : =T+ U U : 80/7.0
+cvt rn|rz [relu] $finite !f16x2 !f32 : =T+ U+ U+ : 80/7.0
+cvt rn|rz [relu] $finite !bf16x2 !f32 : =T U U : 80/7.0
 cvt !rs [relu] [satfinite] f16x2|bf16x2 f32 : =T U U b32 : 100a,103a/8.7
 cvt rna $finite !tf32 f32 : =T U : 80/7.0
 cvt !rn|rz [relu] [satfinite@100/8.6] !tf32 f32 : =T U : 90/7.8
@@ -190,8 +191,8 @@ cvt !rs [relu] satfinite e2m1x4|e4m3x4|e5m2x4|e3m2x4|e2m3x4 f32 : =T U*4 b32 : 1
 cvt rz|rp [satfinite] !ue8m0x2 f32 : =T U U : $blackwell
 cvt rz|rp [satfinite] !ue8m0x2 bf16x2 : =T U : $blackwell
 cvt rn bf16x2 !ue8m0x2 : =T U : $blackwell
-cvt.pack sat u16|s16 s32 : =b32 U U : 72/6.5
-cvt.pack sat u8|s8|u4@75|s4@75|u2@75|s2@75 s32 b32 : =b32 U U V : 72/6.5
+cvt.pack sat u16|s16 s32 : =b32+ U+ U+ : 72/6.5
+cvt.pack sat u8|s8|u4@75|s4@75|u2@75|s2@75 s32 b32 : =b32+ U+ U+ V+ : 72/6.5
 
 -- Memory
 $shared = shared|shared::cta@/7.8

@@ -73,12 +73,32 @@ class operand_check {
     }
     // Within braces, ptxas lets integer registers carry floats.
     operand_type element = type_;
-    if (element.kind == type_class::floating) element.kind = type_class::bits;
+    if (element.kind == type_class::floating || counts_as_bits(given))
+      element.kind = type_class::bits;
     for (const operand& part : given.elements) {
       if (part.name == "_" || (!rule_.written && is_known_early(part))) continue;
       if (std::string problem = scalar(part, element); !problem.empty()) return problem;
     }
     return {};
+  }
+
+  /// ptxas takes a vector as untyped if it has a .b register, and no integer next to a float.
+  [[nodiscard]] bool counts_as_bits(const operand& vector) const {
+    if (!is_integer_class(type_.kind)) return false;
+    bool has_bits = false;
+    type_class previous = type_class::bits;
+    for (const operand& part : vector.elements) {
+      const auto* declared = symbols_.find(part.name).as<variable>();
+      if (declared == nullptr) continue;
+      const type_class kind = class_of(declared->type);
+      has_bits |= kind == type_class::bits;
+      if (kind != type_class::bits && previous != type_class::bits &&
+          is_integer_class(kind) != is_integer_class(previous)) {
+        return false;
+      }
+      previous = kind;
+    }
+    return has_bits;
   }
 
   /// A constant, an address or a special register. Within braces, any instruction can read these.

@@ -80,6 +80,9 @@ constexpr auto mistakes = std::to_array<std::pair<const char*, const char*>>({
     {"call (u), fn, (d);", "argument 1 of fn must be .b32, but d is .b64"},
     {"t: .callprototype (.param .b64 _) _ (); call (u), d, (), t;", "result 1 of t must be .b64"},
     {"t: .callprototype _ (.param .b8 _[4]); call d, (1), t;", "argument 1 of t must be a .param array"},
+    {"ld.v2.s32 {f, f}, [d];", "must be .s32, but f is .f32"},
+    {".reg .b32 b; ld.v4.s32 {b, u, f, u}, [d];", "must be .s32, but f is .f32"},
+    {"cvt.rn.bf16x2.f32 d, f, f;", "operand 1 of cvt.rn.bf16x2.f32 must be"},
     {"call d;", "needs a prototype"},
     {"call k, (u);", "k is a kernel"},
     {".func a() { { { bra lost; } } }\n", "undefined label lost"},
@@ -109,6 +112,7 @@ constexpr auto sound_code = std::to_array<const char*>({
     ".reg .b32 g, %r7; mov.b32 g, %r7; call (_), fn, (1); .local .u32 a[4]; ld.local.u32 u, a[u];",
     ".func a(); .func b() { call a; } .func a() { call b; } .func c(); .alias c, a;\n",
     ".entry a(.param .b8 x[32764]) { ret; }\n",
+    ".reg .b32 b; ld.v4.s32 {f, f, b, u}, [d]; cvt.pack.sat.u16.s32 d, d, d; cvt.pack.sat.u8.s32.b32 d, d, d, d; cvt.rn.f16x2.f32 b, d, f;",
     ".shared .b8 x[49152], y[49152]; .extern .shared .b8 z[]; .entry a() { st.shared.u8 [x], 1; st.shared.u8 [x+1], 1; }"
     ".entry b() { st.shared.u8 [y], 1; }\n",
 });
