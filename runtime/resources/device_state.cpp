@@ -22,14 +22,21 @@ registry& opened() {
 }
 
 std::atomic<bool> exiting{false};
+thread_local constinit bool is_a_releaser = false;
 
 /// Registered after cuInit, so it runs before the driver's own teardown, which no free may race.
 /// The threads go on, since an executor in a static may still wait for one of them.
 void stop_releasing() {
-  if (in_forked_child()) return;
+  if (in_forked_child() || exiting) return;
+  std::unique_lock lock{opened().mutex};
+  const std::vector<service_thread*> releasers = opened().releasers;
+  lock.unlock();
+  const auto flush_all = [&] {
+    for (service_thread* releaser : releasers) releaser->flush(std::chrono::seconds{1});
+  };
+  flush_all();  // What the program has let go of is still destroyed.
   exiting = true;
-  const std::scoped_lock lock{opened().mutex};
-  for (service_thread* releaser : opened().releasers) releaser->flush(std::chrono::seconds{1});
+  flush_all();
 }
 
 void check_opening(const driver& api, CUresult result, int ordinal) {
@@ -115,6 +122,11 @@ device_state::device_state(const driver& table, int ordinal)
       abilities{read_abilities(table, ordinal)} {
   check_opening(api, api.primary_context_retain(&context_, handle_of(api, ordinal)), ordinal);
   releaser_ = &immortal<service_thread>("gantry-release", log_warning);
+  releaser_->post([] { is_a_releaser = true; });
+}
+
+bool device_state::is_a_devices_thread() noexcept {
+  return is_a_releaser;
 }
 
 failure_ptr device_state::declare_lost(CUresult result, std::string_view circumstances) {
@@ -136,6 +148,13 @@ failure_ptr device_state::explain(CUresult result, std::string_view action) {
 }
 
 failure_ptr device_state::explain_plainly(CUresult result, std::string_view action) const {
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && exiting) {
+    return share(
+        {errc::shut_down,
+         fmt::format("{} found no memory. The process is exiting, so none is freed any more",
+                     action),
+         result});
+  }
   return share({result == CUDA_ERROR_OUT_OF_MEMORY ? errc::out_of_memory : errc::driver_error,
                 fmt::format("{} gave {}", action, describe(api, result)), result});
 }

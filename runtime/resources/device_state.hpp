@@ -62,6 +62,9 @@ class device_state {
   /// Drops something of the user's there, since its destructor may block too.
   void release_later(std::shared_ptr<const void> owner) noexcept;
 
+  /// Whether the caller is on that thread, of any device.
+  static bool is_a_devices_thread() noexcept;
+
   /// Gives memory that is free but unreturned back to the driver, then calls `done` there.
   void reclaim(std::function<void()> done);
   void reclaim_and_wait();

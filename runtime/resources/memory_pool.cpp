@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdlib>
 #include <thread>
 
 namespace gantry::detail {
@@ -12,9 +13,21 @@ constexpr std::chrono::milliseconds reuse_window{1};
 /// Only so many of the newest are looked at.
 constexpr std::ptrdiff_t most_searched_blocks = 64;
 
+/// Reuse hides a read of unwritten memory, or a use after free, from the tools that look for them.
+bool is_reuse_allowed() {
+  const char* value = std::getenv("GANTRY_MEMORY_REUSE");
+  const std::string_view text = value ? value : "";
+  if (!text.empty() && text != "on" && text != "off") {
+    raise(errc::invalid_argument, "GANTRY_MEMORY_REUSE is {}, and must be on or off",
+          in_quotes(text));
+  }
+  return text != "off";
+}
+
 }  // namespace
 
-memory_pool::memory_pool(device_state& device, std::size_t limit) : device_{device}, limit_{limit} {
+memory_pool::memory_pool(device_state& device, std::size_t limit)
+    : device_{device}, limit_{limit}, reuses_{is_reuse_allowed()} {
   CUmemPoolProps kind{};
   kind.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
   kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
@@ -47,7 +60,7 @@ CUresult memory_pool::allocate(CUdeviceptr& start, std::size_t bytes, CUstream s
   do {
     if (bytes > limit_ - used) return CUDA_ERROR_OUT_OF_MEMORY;
   } while (!in_use_.compare_exchange_weak(used, used + bytes));
-  if (take_returned(start, bytes)) return CUDA_SUCCESS;
+  if (reuses_ && take_returned(start, bytes)) return CUDA_SUCCESS;
   // The device's thread may be stuck in a free that waits for a kernel. These frees never wait.
   free_returned();
   const CUresult result = device_.api.pool_allocate(&start, bytes, handle_, stream);
@@ -61,7 +74,7 @@ void memory_pool::give_back(CUdeviceptr start, std::size_t bytes) noexcept {
   in_use_ -= bytes;
   if (std::exchange(free_posted_, true)) return;
   device_.defer([self = ref<memory_pool>::share(this)] {
-    std::this_thread::sleep_for(reuse_window);
+    if (self->reuses_) std::this_thread::sleep_for(reuse_window);
     {
       const std::scoped_lock relock{self->mutex_};
       self->free_posted_ = false;

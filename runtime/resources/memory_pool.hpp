@@ -43,6 +43,7 @@ class memory_pool final : public counted {
 
   device_state& device_;
   const std::size_t limit_;
+  const bool reuses_;
   CUmemoryPool handle_ = nullptr;
   std::atomic<std::size_t> in_use_{0};
   std::mutex mutex_;

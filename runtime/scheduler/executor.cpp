@@ -45,6 +45,18 @@ std::chrono::nanoseconds saturated(std::chrono::milliseconds timeout) {
   return std::clamp(timeout, milliseconds::zero(), longest);
 }
 
+void wind_down(detail::scheduler& state) {
+  using namespace std::chrono_literals;
+  // Inside one of its own foreign calls, as when that calls exit, the work could never finish.
+  const auto timeout = state.is_worker_thread() ? 0ms : state.options.shutdown_timeout;
+  if (!state.shutdown(saturated(timeout))) {
+    detail::log_warning("an executor was destroyed with work still unfinished at its timeout");
+  }
+  state.release_workers();
+  detail::flush_completions(std::max<std::chrono::milliseconds>(timeout, 1s));
+  state.telemetry.close();
+}
+
 }  // namespace
 
 executor::executor(const device& device, const executor_options& options) {
@@ -61,15 +73,16 @@ executor::~executor() {
     detail::immortal<std::shared_ptr<detail::scheduler>>(std::move(state_));
     return;
   }
-  // Inside one of its own foreign calls, as when that calls exit, the work could never finish.
-  const auto timeout =
-      state_->is_worker_thread() ? std::chrono::milliseconds::zero() : options().shutdown_timeout;
-  if (!state_->shutdown(saturated(timeout))) {
-    detail::log_warning("an executor was destroyed with work still unfinished at its timeout");
+  // The work may need the device's thread, to reclaim memory, and so does every other executor.
+  if (detail::device_state::is_a_devices_thread()) {
+    try {
+      std::thread{[state = state_] { wind_down(*state); }}.detach();
+      return;
+    } catch (const std::system_error& refused) {
+      detail::log_warning(std::string{"no thread can end an executor: "} + refused.what());
+    }
   }
-  state_->release_workers();
-  detail::flush_completions();
-  state_->telemetry.close();
+  wind_down(*state_);
 }
 
 job executor::make_job(const job_options& options, std::source_location site) {

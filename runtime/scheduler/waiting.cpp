@@ -121,8 +121,8 @@ void post_completion(ref<completion> work) noexcept {
   });
 }
 
-void flush_completions() {
-  if (any_completion) completion_thread().flush();
+void flush_completions(std::chrono::milliseconds timeout) {
+  if (any_completion) completion_thread().flush(timeout);
 }
 
 std::exception_ptr wait_cancelled() {

@@ -9,7 +9,8 @@ namespace gantry::detail {
 /// Sleeps until `goal` has ended or `timeout` has passed, on any thread. Returns whether it ended.
 bool sleep_for(const milestone& goal, std::chrono::nanoseconds timeout);
 
-/// Blocks until the continuations handed to the completion thread so far have run.
-void flush_completions();
+/// Blocks until the continuations handed to the completion thread so far have run, or for at most
+/// `timeout`: they may be another executor's, and may wait for the caller.
+void flush_completions(std::chrono::milliseconds timeout = std::chrono::milliseconds::max());
 
 }  // namespace gantry::detail

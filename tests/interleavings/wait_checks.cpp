@@ -108,7 +108,7 @@ void coroutine_destroyed() {
   const bare_coroutine waiting = await_value(work, resumed);
   posted_call::post([] {});
   explore({[&] { posted_call::post([&] { waiting.frame.destroy(); }); }, [&] { work.succeed(); }},
-          flush_completions);
+          [] { flush_completions(); });
 }
 
 /// One handler type for both Asio checks, since each costs seconds to compile.

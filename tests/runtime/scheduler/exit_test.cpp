@@ -145,6 +145,45 @@ TEST(Exit, IsCleanWhileAJobNeedsTheDevicesThread) {
   expect_clean_exits(exit_before_an_allocation_fails);
 }
 
+void exit_with_owners_still_to_destroy() {
+  const device device;
+  executor gpu{device};
+  job work = gpu.make_job();
+  // The pool's wait for a taker of this block is still ahead of the owner when exit begins.
+  (void)work.allocate<int>(1);
+  work.finished().get();
+  work.hold({&work, [](void*) { _exit(0); }});
+  std::exit(1);
+}
+
+TEST(Exit, DestroysWhatJobsHadLetGoOf) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  for (int round = 0; round < 5; ++round)
+    EXPECT_EXIT(exit_with_owners_still_to_destroy(), ::testing::ExitedWithCode(0), "");
+}
+
+void allocate_during_exit() {
+  static std::optional<device> opened;
+  std::atexit([] {  // Before the device is opened, so it runs after Gantry's own handler.
+    _exit(throws(errc::shut_down,
+                 [] {
+                   for (int i = 0; i < 5; ++i)
+                     (void)opened->allocate<char>(opened->properties().memory_bytes / 4);
+                 },
+                 {"exiting"})
+              ? 0
+              : 2);
+  });
+  if (!opened.emplace().is_emulated()) _exit(0);  // A real driver may be gone by then.
+  std::exit(1);
+}
+
+TEST(Exit, SaysWhyMemoryRunsOutAfterIt) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT((setenv("GANTRY_EMULATOR_MEMORY", "64", 1), allocate_during_exit()),
+              ::testing::ExitedWithCode(0), "");
+}
+
 TEST(Exit, AThreadsLastDestructorCanStillRunWork) {
   struct last_user : handles {
     ~last_user() {

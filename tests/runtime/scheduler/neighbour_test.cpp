@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "tests/support/eager_task.hpp"
 #include "tests/support/rig.hpp"
 
 namespace gantry::testing {
@@ -98,6 +99,48 @@ TEST_F(Neighbours, OneCanBeDestroyedInsideACallOfTheOtherOrOfItsOwn) {
   submitted.set_value();
   destroyed.get_future().get();
   EXPECT_TRUE(fails(errc::shut_down, last_call));
+}
+
+eager_task block_the_completion_thread(future<> awaited, std::promise<void>& entered,
+                                       std::future<void> leave) {
+  co_await awaited;
+  entered.set_value();
+  leave.wait();
+}
+
+TEST_F(Neighbours, OneEndsWhileTheOthersContinuationWaitsForThat) {
+  executor gpu{device};
+  job work = gpu.make_job();
+  const gate slow = make_gate();
+  std::promise<void> entered;
+  std::promise<void> ended;
+  eager_task continuation =
+      block_the_completion_thread(slow.queue_on(work), entered, ended.get_future());
+  slow.open();
+  entered.get_future().wait();
+  EXPECT_TRUE(executor(device, {.shutdown_timeout = 0ms}).health());
+  ended.set_value();
+  continuation.join();
+}
+
+TEST_F(Neighbours, OneThatAJobHeldLeavesTheDevicesThreadFreeWhileItEnds) {
+  auto held = std::make_shared<executor>(device, executor_options{.shutdown_timeout = 1h});
+  const gate slow = make_gate();
+  const pinned<unsigned> cell = make_cell();
+  job unfinished = held->make_job();
+  slow.block(unfinished);
+  future<> last;
+  for (int i = 0; i < 200; ++i) last = unfinished.launch(count, one_thread, cell);
+
+  executor gpu{device};
+  job holder = gpu.make_job();
+  holder.hold(std::move(held));
+  std::promise<void> released;
+  holder.hold({&released, [](std::promise<void>* next) { next->set_value(); }});
+  released.get_future().wait();
+  slow.open();
+  last.get();
+  EXPECT_EQ(cell[0], 200);
 }
 
 }  // namespace
