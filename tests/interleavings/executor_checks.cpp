@@ -1,4 +1,4 @@
-// A whole executor with its two worker threads, against the threads that use it.
+// Whole executors, each with its two worker threads, against the threads that use them.
 
 #include <bit>
 
@@ -11,14 +11,19 @@ namespace {
 
 using namespace detail;
 
+executor_options small_options(std::size_t streams = 1) {
+  return {.streams = streams,
+          .workers = 1,
+          .window = 2,
+          .max_jobs = 2,
+          .max_device_memory = sizeof(unsigned),
+          .staging_bytes = streams * 4096,
+          .shutdown_timeout = std::chrono::milliseconds::max()};
+}
+
 struct small_executor {
   explicit small_executor(std::size_t streams = 1)
-      : gpu{std::in_place, device,
-            executor_options{.streams = streams,
-                             .workers = 1,
-                             .window = 2,
-                             .staging_bytes = streams * 4096,
-                             .shutdown_timeout = std::chrono::milliseconds::max()}} {
+      : gpu{std::in_place, device, small_options(streams)} {
     warm_node_pool();
   }
 
@@ -116,6 +121,57 @@ void fault_while_submitting() {
   }});
 }
 
+void place_handed_on() {
+  small_executor on;
+  const job in_other_place = on.gpu->make_job();
+  const auto leave = [&] {
+    (void)on.work.fill(on.cell, 1);
+    on.work = {};
+  };
+  const auto enter = [&] {
+    require(!leave_to_workers(on.gpu->admit()), "the place is handed on");
+    require(on.value() == 1, "a job keeps its place until its work has settled");
+  };
+  explore({enter, leave});
+}
+
+void owner_held() {
+  small_executor on;
+  const auto line = make_ref<timeline>();
+  const auto released = detail::access::make<future<>>(line->single_event());
+  const auto release = [&](const void*) {
+    require(on.value() == 1, "an owner outlives the work before it");
+    line->end_single_event();
+  };
+  explore({[&] {
+    (void)on.work.fill(on.cell, 1);
+    on.work.hold({&on, release});
+    leave_to_workers(released);
+  }});
+}
+
+void memory_reclaimed() {
+  small_executor on;
+  on.work.hold(std::make_shared<buffer<unsigned>>(on.work.allocate<unsigned>(1)));
+  explore({[&] {
+    const buffer<unsigned> next = on.work.allocate<unsigned>(1);
+    const future<> allocated = on.work.finished();
+    (void)allocated.wait_for(std::chrono::nanoseconds::max());  // It helps the workers.
+    require(!leave_to_workers(allocated), "memory that only the job's past holds can be had again");
+  }});
+}
+
+void after_another_executor() {
+  small_executor on;
+  executor second{on.device, small_options()};
+  job follower = second.make_job();
+  explore({[&] {
+    (void)follower.after(on.work.fill(on.cell, 1));
+    require(!leave_to_workers(follower.fill(on.cell, 2)), "both fills succeed");
+    require(on.value() == 2, "the follower's fill comes second");
+  }});
+}
+
 }  // namespace
 
 std::vector<check> executor_checks() {
@@ -141,6 +197,21 @@ std::vector<check> executor_checks() {
       {"executor: foreign calls", calls_take_turns, 1, {{unwritten, "call_slots::give_back"}}},
       {"executor: deadline", deadline_while_parked, 1, {{unwritten, "section::publish"}}},
       {"executor: fault", fault_while_submitting, 1, {{unread, "device_state::is_lost"}}},
+      {"executor: admit",
+       place_handed_on,
+       1,
+       {{unwritten, "timeline::advance", "scheduler::vacate"},
+        {unread, "scheduler::catch_up", "scheduler::drop_handle"}}},
+      {"executor: hold", owner_held, 2, {{unread, "scheduler::catch_up", "scheduler::hold"}}},
+      {"executor: reclaimed memory",
+       memory_reclaimed,
+       1,
+       {{unwritten, "timeline::advance", "timeline::end_single_event"}}},
+      {"executor: after another executor",
+       after_another_executor,
+       1,
+       {{unread, "timeline::reached", "scheduler::park"},
+        {unlocked, "timeline::subscribe", "scheduler::park"}}},
   };
 }
 

@@ -182,6 +182,28 @@ void deferred_frees() {
   });
 }
 
+void blocks_reused() {
+  device_state& device = open_instant_device();
+  constexpr std::size_t bytes = 64;
+  const auto pool = make_ref<memory_pool>(device, 2 * bytes);
+  const auto borrow = [&] {
+    auto block = make_ref<pooled_memory>(pool, bytes);
+    require(block->bind(nullptr) == CUDA_SUCCESS, "two blocks fit");
+    *reinterpret_cast<int*>(block->address.load()) = 1;
+    return block;
+  };
+  borrow();  // Both threads, and the deferred free, go for this one.
+  std::array<ref<pooled_memory>, 2> kept;
+  const auto borrow_twice = [&] {
+    borrow();
+    kept[0] = borrow();
+  };
+  explore({borrow_twice, [&] { kept[1] = borrow(); }}, [&] {
+    require(kept[0]->address != kept[1]->address, "no address is handed out twice");
+    require(pool->in_use() == 2 * bytes, "the pool counts each block in and out");
+  });
+}
+
 }  // namespace
 
 std::vector<check> part_checks() {
@@ -207,7 +229,13 @@ std::vector<check> part_checks() {
       {"part: observers", futures_sharing_a_slot, unbounded, {{split, "observers::remove"}}},
       {"part: call_slots", one_slot_for_three_calls, 3, {{split, "call_slots::try_take"}}},
       {"part: device loss", first_fault, 4, {{relaxed, "device_state::is_lost"}}},
-      {"part: memory_pool", deferred_frees, 3, {{split, "memory_pool::allocate"}}},
+      {"part: memory_pool at its bound", deferred_frees, 3, {{split, "memory_pool::allocate"}}},
+      {"part: memory_pool with two blocks",
+       blocks_reused,
+       3,
+       {{unlocked, "memory_pool::take_returned"},
+        {unlocked, "memory_pool::give_back"},
+        {unlocked, "memory_pool::free_returned"}}},
   };
 }
 

@@ -1,4 +1,5 @@
-add_executable(gantry-soak main.cpp round.cpp usage.cpp waits.cpp ../support/sanitizer_defaults.cpp)
+add_executable(gantry-soak
+  main.cpp owners.cpp round.cpp usage.cpp waits.cpp ../support/sanitizer_defaults.cpp)
 target_link_libraries(gantry-soak PRIVATE gantry::asio gantry_cuda_headers ${CMAKE_DL_LIBS})
 add_dependencies(gantry-soak
   kernels_runtime_kernels_ptx kernels_launcher_kernels_ptx kernels_tree_kernels_ptx)

@@ -50,6 +50,22 @@ void inject_until(const site& shared, soak_clock::time_point end, std::mt19937_6
   fail_call(nullptr, 0, CUDA_SUCCESS);
 }
 
+/// For what the device's own thread releases, which no future covers.
+void expect_soon(const auto& holds, const char* otherwise) {
+  for (const auto end = soak_clock::now() + patience; !holds();) {
+    if (soak_clock::now() > end) fail(otherwise);
+    std::this_thread::sleep_for(1ms);
+  }
+}
+
+void check_places_are_free(executor& narrow) {
+  std::vector<future<job>> places;
+  while (places.size() < narrow.options().max_jobs) {
+    places.push_back(narrow.admit());
+    if (!places.back().wait_for(patience)) fail("a place for a job was never given back");
+  }
+}
+
 void run_spell(site& shared, std::span<executor> executors, std::span<client> clients,
                soak_clock::duration length, std::mt19937_64& random) {
   const soak_clock::time_point end = soak_clock::now() + length;
@@ -73,6 +89,25 @@ void run_spell(site& shared, std::span<executor> executors, std::span<client> cl
     each.get();
   }
   for (executor& each : executors) watch(each.drain().wait_for(patience));
+  expect_soon([&] { return shared.released == shared.held; }, "a held owner outlives its job");
+}
+
+/// The emulator keeps the state of several grids for each stream that has run a nested launch under
+/// a seed. Left to chance, that comes late in a short run, and looks like a leak.
+void warm_emulator(site& shared, std::span<executor> executors, std::mt19937_64& random) {
+  for (unsigned round = 0; round < 12; ++round) {
+    shared.control<PFN_cuEmulatorSetSeed>("cuEmulatorSetSeed")(random());
+    for (executor& each : executors) {
+      std::vector<future<>> trees;
+      for (std::size_t i = 0; i < 2 * each.options().streams; ++i) {
+        job work = each.make_job({.priority = static_cast<priority>(round % 3)});
+        const buffer<unsigned> cells = work.allocate<unsigned>(2);
+        work.fill(cells, 0);
+        trees.push_back(work.launch(shared.attempt, small_tree, cells, 2));
+      }
+      for (const future<>& tree : trees) tree.get();
+    }
+  }
 }
 
 void run_spells(site& shared, std::chrono::seconds length, std::mt19937_64& random) {
@@ -85,25 +120,39 @@ void run_spells(site& shared, std::chrono::seconds length, std::mt19937_64& rand
                {.streams = 4,
                 .staging_bytes = 4 << 12,
                 .merge_repeats = true,
-                .graph_cache_entries = 4}}};
+                .graph_cache_entries = 4}},
+      executor{shared.device,
+               {.streams = 2,
+                .workers = 1,
+                .max_queued_operations = 4,
+                .max_jobs = 2,
+                .staging_bytes = 2 << 12}}};
+  executor& narrow = executors.back();
   std::vector<client> clients;
   clients.reserve(thread_count);
-  for (unsigned i = 0; i < thread_count; ++i) clients.emplace_back(shared, executors, random());
+  for (unsigned i = 0; i < thread_count; ++i)
+    clients.emplace_back(shared, std::span{executors}.first(2), narrow, random());
 
+  warm_emulator(shared, std::span{executors}.first(2), random);
   std::vector<usage> samples;
   for (unsigned spell = 0; spell < spells; ++spell) {
     shared.injecting = spell % 2 == 1;
     // With a seed, the emulator delays and reorders whatever CUDA lets it.
     shared.control<PFN_cuEmulatorSetSeed>("cuEmulatorSetSeed")(spell % 3 == 2 ? random() : 0);
     run_spell(shared, executors, clients, soak_clock::duration{length} / spells, random);
+    check_places_are_free(narrow);
     samples.push_back(measure(shared));
   }
 
   const executor_stats merging = executors[1].stats();
   const std::pair<const char*, std::uint64_t> counts[] = {
-      {"right results", shared.right},          {"cancelled jobs", shared.cancelled},
-      {"missed deadlines", shared.late},        {"jobs hit by a driver error", shared.hit},
-      {"graph patches", merging.graph_patches}, {"merged launches", merging.merged_launches}};
+      {"right results", shared.right},
+      {"cancelled jobs", shared.cancelled},
+      {"missed deadlines", shared.late},
+      {"jobs hit by a driver error", shared.hit},
+      {"graph patches", merging.graph_patches},
+      {"merged launches", merging.merged_launches},
+      {"held owners", shared.held}};
   for (const auto& [name, count] : counts) {
     std::printf("%s: %lu\n", name, count);
     if (count == 0) fail(std::string{"the run had no "} + name);
@@ -118,11 +167,8 @@ void run(std::chrono::seconds length, std::uint64_t seed) {
   std::mt19937_64 random{seed};
   const CUemulatorLiveHandles before = live_handles(shared);
   run_spells(shared, length, random);
-  // The device's own thread does the releasing.
-  for (const auto end = soak_clock::now() + patience; live_handles(shared) != before;) {
-    if (soak_clock::now() > end) fail("driver handles outlive the executors");
-    std::this_thread::sleep_for(1ms);
-  }
+  expect_soon([&] { return live_handles(shared) == before; },
+              "driver handles outlive the executors");
 }
 
 bool read_number(const char* text, auto& number) {

@@ -9,20 +9,49 @@ namespace {
 constexpr unsigned width = 32;
 constexpr shape one_warp{.block = width};
 
-enum class step { launch, loop, replay, repeat, batch, branches, fork, grid, cluster, tree };
+enum class step {
+  launch,
+  loop,
+  replay,
+  repeat,
+  batch,
+  branches,
+  fork,
+  grid,
+  cluster,
+  tree,
+  call,
+  hold,
+  cross,
+  visit
+};
 constexpr std::array step_names{"launch",  "loop", "replay",      "repeat",  "batch",
-                                "fan_out", "fork", "cooperative", "cluster", "nested"};
+                                "fan_out", "fork", "cooperative", "cluster", "nested",
+                                "call",    "hold", "after",       "admit"};
 
 /// An early one comes before the last operation is submitted, so the job must fail.
 enum class upset { cancel_early, cancel, stop, deadline_early, deadline, none };
 constexpr std::array upset_names{"early cancel",   "cancel",   "stop",
                                  "early deadline", "deadline", "undisturbed"};
 
+/// Counts one more for as long as it lives.
+class presence {
+ public:
+  explicit presence(std::atomic<std::size_t>& count) : count_{count} { ++count_; }
+  presence(const presence&) = delete;
+  presence& operator=(const presence&) = delete;
+  ~presence() { --count_; }
+
+ private:
+  std::atomic<std::size_t>& count_;
+};
+
 }  // namespace
 
-client::client(site& shared, std::span<executor> executors, std::uint64_t seed)
+client::client(site& shared, std::span<executor> executors, executor& narrow, std::uint64_t seed)
     : site_{shared},
       executors_{executors},
+      narrow_{narrow},
       random_{seed},
       key_(width),
       key_on_device_{shared.device.allocate<unsigned>(width)},
@@ -44,18 +73,34 @@ void client::fold_on_host(words& model, unsigned salt) const {
     model[i] = std::rotl(model[i], 7) ^ (key_[width - 1 - i] + salt);
 }
 
+future<> client::add_turns(job& work, const buffer<unsigned>& cells, words& model, unsigned count) {
+  const unsigned salt = pick(UINT32_MAX);
+  for (unsigned turn = 0; turn < count; ++turn) {
+    work.launch(site_.stir, one_warp, cells, key_on_device_, salt + turn, width);
+    work.launch(site_.fold, one_warp, cells, key_on_device_, salt, width);
+    stir_on_host(model, salt + turn);
+    fold_on_host(model, salt);
+  }
+  return work.finished();
+}
+
+future<> client::visit_narrow(job& work, const buffer<unsigned>& cells, words& model) {
+  if (pick(2)) (void)narrow_.admit(options_);  // Gives up its place, or its turn for one.
+  job guest = narrow_.admit(options_).get();
+  const presence inside{site_.guests};
+  if (site_.guests > narrow_.options().max_jobs) fail_round("more jobs were admitted than fit");
+  guest.after(work.finished());
+  for (unsigned left = 1 + pick(6); left > 0; --left) {
+    guest.room(2).get();  // If it ends too soon, a launch throws queue_full, which has no excuse.
+    add_turns(guest, cells, model, 1);
+  }
+  return work.after(guest.finished());
+}
+
 future<> client::add_step(job& work, const buffer<unsigned>& cells, words& model) {
   const unsigned salt = pick(UINT32_MAX), choice = pick(step_names.size());
   story_.append(", ").append(step_names[choice]);
-  const auto turns = [&](job& on, unsigned count) {
-    for (unsigned turn = 0; turn < count; ++turn) {
-      on.launch(site_.stir, one_warp, cells, key_on_device_, salt + turn, width);
-      on.launch(site_.fold, one_warp, cells, key_on_device_, salt, width);
-      stir_on_host(model, salt + turn);
-      fold_on_host(model, salt);
-    }
-    return on.finished();
-  };
+  const auto turns = [&](job& on, unsigned count) { return add_turns(on, cells, model, count); };
   switch (static_cast<step>(choice)) {
     case step::launch:
       stir_on_host(model, salt);
@@ -97,8 +142,22 @@ future<> client::add_step(job& work, const buffer<unsigned>& cells, words& model
       // Seven grids, and each thread of the four leaves is refused a child.
       model[0] += 7;
       model[1] += 8;
-      return work.launch(site_.attempt, nested{{.block = 2}, {.max_depth = 2, .max_pending = 512}},
-                         cells, 2);
+      return work.launch(site_.attempt, small_tree, cells, 2);
+    case step::call:
+      model[2] = salt;
+      return work.call(
+          [set = site_.set_words, salt](CUstream stream, unsigned* to) {
+            const CUresult result = set(reinterpret_cast<CUdeviceptr>(to), salt, 1, stream);
+            if (result != CUDA_SUCCESS) throw error{errc::driver_error, "in a call", result};
+          },
+          cells.slice(2, 1));
+    case step::hold: return hold_owner(site_, work);
+    case step::cross: {
+      job side = executors_[pick(executors_.size())].make_job(options_);
+      side.after(work.finished());
+      return work.after(turns(side, 1 + pick(4)));
+    }
+    case step::visit: return visit_narrow(work, cells, model);
   }
   fail_round("there is no such step");
 }
@@ -125,13 +184,13 @@ void client::run_round() {
                         .late = plan == upset::deadline_early || plan == upset::deadline};
 
   std::stop_source stopper;
-  job_options options{.priority = static_cast<priority>(pick(3))};
-  if (plan == upset::stop) options.stop_token = stopper.get_token();
+  options_ = {.priority = static_cast<priority>(pick(3))};
+  if (plan == upset::stop) options_.stop_token = stopper.get_token();
   if (allowed.late) {
-    options.deadline =
+    options_.deadline =
         std::chrono::steady_clock::now() + (plan == upset::deadline ? pick(5000) * 1us : -1us);
   }
-  job work = executors_[pick(executors_.size())].make_job(options);
+  job work = executors_[pick(executors_.size())].make_job(options_);
   std::vector<future<>> steps;
   try {
     words model(width, pick(UINT32_MAX));

@@ -17,6 +17,8 @@ namespace gantry::soak {
 using namespace std::chrono_literals;
 using words = std::vector<unsigned>;
 
+inline const nested small_tree{{.block = 2}, {.max_depth = 2, .max_pending = 512}};
+
 /// Ends the process at once, since other threads may be stuck.
 [[noreturn]] void fail(const std::string& why);
 
@@ -39,17 +41,27 @@ struct site {
   kernel<void(unsigned*, unsigned)> rotate{forms, "rotate"};
   kernel<void(unsigned*)> neighbour{forms, "neighbour"};
   kernel<void(nest, unsigned*, unsigned)> attempt{trees, "attempt"};
+  decltype(&cuMemsetD32Async) set_words = control<decltype(set_words)>("cuMemsetD32Async");
+  decltype(&cuLaunchHostFunc) call_back = control<decltype(call_back)>("cuLaunchHostFunc");
 
   /// Whether a driver error can be the right answer now.
   std::atomic<bool> injecting = false;
   /// How the rounds ended.
   std::atomic<std::uint64_t> right = 0, cancelled = 0, late = 0, hit = 0;
+  /// Owners given to job::hold, and those of them that have been destroyed.
+  std::atomic<std::uint64_t> held = 0, released = 0;
+  /// Handles of jobs on the narrow executor.
+  std::atomic<std::size_t> guests = 0;
 };
+
+/// Submits an operation, and holds an owner that fails the run if it dies before that has ended.
+future<> hold_owner(site& shared, job& work);
 
 /// One thread's share of the work.
 class client {
  public:
-  client(site& shared, std::span<executor> executors, std::uint64_t seed);
+  /// `narrow` has so few places and so short a queue that its users must wait for both.
+  client(site& shared, std::span<executor> executors, executor& narrow, std::uint64_t seed);
 
   /// Submits a random job, waits for it, and checks it against the same steps on the host.
   void run_round();
@@ -61,6 +73,8 @@ class client {
 
   unsigned pick(std::size_t count) { return static_cast<unsigned>(random_() % count); }
   future<> add_step(job& work, const buffer<unsigned>& cells, words& model);
+  future<> add_turns(job& work, const buffer<unsigned>& cells, words& model, unsigned count);
+  future<> visit_narrow(job& work, const buffer<unsigned>& cells, words& model);
   void stir_on_host(words& model, unsigned salt) const;
   void fold_on_host(words& model, unsigned salt) const;
   void excuse(const error& thrown, excuses allowed) const;
@@ -68,11 +82,14 @@ class client {
 
   site& site_;
   std::span<executor> executors_;
+  executor& narrow_;
   std::mt19937_64 random_;
   words key_;
   buffer<unsigned> key_on_device_, scratch_;
   graph recorded_;
-  std::string story_;  ///< Of the current round.
+  // Of the current round.
+  job_options options_;
+  std::string story_;
 };
 
 struct wait_style {
