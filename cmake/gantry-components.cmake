@@ -14,7 +14,7 @@ function(_gantry_find_component name problem)
     set(search TBB)
     set(library "oneTBB")
   else()
-    set(${problem} "Gantry has no component '${name}'. It has asio, fiber and tbb." PARENT_SCOPE)
+    set(${problem} "Gantry has no component '${name}'. It has asio, fiber, ptx and tbb." PARENT_SCOPE)
     return()
   endif()
 

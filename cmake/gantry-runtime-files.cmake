@@ -17,6 +17,11 @@ function(gantry_install_runtime)
   get_property(files GLOBAL PROPERTY GANTRY_RUNTIME_FILES)
   install(FILES ${files} DESTINATION "${arg_DESTINATION}/gantry" ${component})
 
+  if(NOT TARGET gantry::gantry)
+    # It was found in another folder, whose imported targets cannot be seen from this one.
+    find_package(gantry CONFIG REQUIRED COMPONENTS ptx
+      PATHS "${CMAKE_CURRENT_FUNCTION_LIST_DIR}" NO_DEFAULT_PATH)
+  endif()
   get_target_property(type gantry::gantry TYPE)
   get_target_property(imported gantry::gantry IMPORTED)
   if(type STREQUAL "SHARED_LIBRARY" AND imported)

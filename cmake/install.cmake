@@ -23,9 +23,9 @@ endif()
 # Not in the build folder's root, where find_package would take them for a whole package.
 set(staged ${PROJECT_BINARY_DIR}/package)
 configure_file(cmake/gantry-config.cmake.in ${staged}/gantry-config.cmake @ONLY)
-write_basic_package_version_file(${staged}/gantry-config-version.cmake
-  COMPATIBILITY ${gantry_compatibility})
+# Source stays compatible, so a project that asks for one release builds with every later one.
+write_basic_package_version_file(${staged}/gantry-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${staged}/gantry-config.cmake ${staged}/gantry-config-version.cmake
-  cmake/gantry-components.cmake cmake/gantry-embed.cmake cmake/gantry-kernels.cmake
-  cmake/gantry-nvcc.cmake cmake/gantry-runtime-files.cmake
+  cmake/gantry-components.cmake cmake/gantry-cuda-language.cmake cmake/gantry-embed.cmake
+  cmake/gantry-kernels.cmake cmake/gantry-nvcc.cmake cmake/gantry-runtime-files.cmake
   DESTINATION ${package_dir})

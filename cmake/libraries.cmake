@@ -1,17 +1,14 @@
 # What makes gantry and gantry_ptx usable from another project, in a build tree or installed.
 
-# Before 1.0 a minor release may break the API and the ABI, and after it only a major one.
-if(PROJECT_VERSION_MAJOR EQUAL 0)
-  set(gantry_abi_version 0.${PROJECT_VERSION_MINOR})
-  set(gantry_compatibility SameMinorVersion)
-else()
-  set(gantry_abi_version ${PROJECT_VERSION_MAJOR})
-  set(gantry_compatibility SameMajorVersion)
-endif()
+# Any minor release may change the binary interface.
+set(gantry_abi_version ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # With no export macro, static and shared libraries are made of the same objects.
 set_target_properties(gantry gantry_ptx PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${gantry_abi_version} DEFINE_SYMBOL "")
 set_target_properties(gantry_ptx PROPERTIES EXPORT_NAME ptx)
+
+include(${CMAKE_CURRENT_LIST_DIR}/gantry-cuda-language.cmake)
+_gantry_require_cuda_20(gantry_ptx)
 
 get_target_property(gantry_type gantry TYPE)
 if(gantry_type STREQUAL "SHARED_LIBRARY")

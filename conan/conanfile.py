@@ -18,7 +18,7 @@ SOURCES = ("cmake", "include", "ptx", "emulator", "runtime", "launchers")
 class Gantry(ConanFile):  # type: ignore[misc]  # Conan has no type hints.
     name = "gantry"
     description = "Asynchronous GPU job scheduling for C++20, with a CPU emulator"
-    license = "Apache-2.0"
+    license: str | tuple[str, ...] = "Apache-2.0"
     topics = ("cuda", "gpu", "asio", "coroutines", "scheduler")
     package_type = "library"
     default_options = {
@@ -47,6 +47,15 @@ class Gantry(ConanFile):  # type: ignore[misc]  # Conan has no type hints.
         for pattern in ("CMakeLists.txt", "LICENSE", *(f"{folder}/*" for folder in SOURCES)):
             copy(self, pattern, root, self.export_sources_folder)
 
+    def configure(self) -> None:
+        if self.options.with_cudadevrt:
+            self.license = ("Apache-2.0", "LicenseRef-NVIDIA-CUDA-Toolkit-EULA")
+
+    def package_id(self) -> None:
+        # These only bring libraries for headers that are always packaged.
+        for name in ("with_asio", "with_fiber", "with_tbb"):
+            self.info.options.rm_safe(name)
+
     def requirements(self) -> None:
         self.requires("spdlog/[>=1.10 <2]")
         # The library itself uses a few of Boost's containers, which its users never see.
@@ -58,9 +67,15 @@ class Gantry(ConanFile):  # type: ignore[misc]  # Conan has no type hints.
             transitive_headers=public,
             libs=fiber,
             transitive_libs=fiber,
+            package_id_mode="minor_mode",
         )
         if self.options.with_tbb:
-            self.requires("onetbb/[>=2021]", transitive_headers=True, transitive_libs=True)
+            self.requires(
+                "onetbb/[>=2021]",
+                transitive_headers=True,
+                transitive_libs=True,
+                package_id_mode="unrelated_mode",
+            )
 
     def build_requirements(self) -> None:
         self.tool_requires("cmake/[>=3.25]")

@@ -68,8 +68,11 @@ target_link_libraries(gantry
   PUBLIC gantry_ptx Threads::Threads
   PRIVATE spdlog::spdlog ${CMAKE_DL_LIBS}
           $<BUILD_INTERFACE:gantry_cuda_headers> $<BUILD_INTERFACE:Boost::headers>)
-set_source_files_properties(driver/runtime_files.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\";GANTRY_RUNTIME_DIR=\"${GANTRY_RUNTIME_DIR}\"")
+set_property(SOURCE driver/runtime_files.cpp PROPERTY COMPILE_DEFINITIONS
+  "GANTRY_BUILD_DIR=\"${PROJECT_BINARY_DIR}\""
+  "GANTRY_INSTALL_PREFIX=\"${CMAKE_INSTALL_PREFIX}\""
+  "GANTRY_LIBRARY_DIR=\"${CMAKE_INSTALL_LIBDIR}\""
+  "GANTRY_LIBRARY_ARCHITECTURE=\"${CMAKE_LIBRARY_ARCHITECTURE}\"")
 set_source_files_properties(resources/device_runtime.cpp PROPERTIES COMPILE_DEFINITIONS
   "GANTRY_CUDA_ROOT=\"${GANTRY_CUDA_ROOT}\"")
 

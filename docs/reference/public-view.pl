@@ -51,7 +51,7 @@ s/^class (kernel|entry|device_function)<.*?\)>/class $1/gm;
 drop qr/(?:,\s*|(?<=\())(?:std::source_location site|site at) = [\w:]+::current\(\)(?=\))/;
 
 # What the rest is, to a user.
-s/detail::option<([\w:]+)>/$1/g;
+s/detail::(?=option<)//g;
 s/detail::awaiter<T> operator/auto operator/;
 s/detail::(?:wide_count|child_count)/integer/g;
 s/^(?!\s*\/\/).*?\Kfuture<>/future<void>/gm;

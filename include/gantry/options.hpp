@@ -28,15 +28,19 @@ enum class statistics : unsigned char {
 };
 
 /// How one job is scheduled. Set the members by name, since later releases may add more.
+///
+/// An `option<T>` is initialised or assigned from whatever makes a `T`: `{.name = "resize"}`. Read
+/// it with `*` or `->`, as in `options.name->empty()`, or pass it as a `const T&`. It always has a
+/// value, and cannot be changed in place. Do not spell its type, which is not public. It is there
+/// because GCC 12 would destroy a plain `T` twice in `co_await gpu.admit({.name = "resize"})`.
 struct job_options {
   /// Jobs go by this, then by deadline, then by arrival.
   gantry::priority priority = gantry::priority::normal;
   /// What is not issued by then fails with deadline_exceeded. Earlier deadlines go first.
   std::optional<std::chrono::steady_clock::time_point> deadline{};
-  /// A stop request acts as job::cancel. It is set as a std::stop_token, and converts to one.
+  /// A stop request acts as job::cancel.
   detail::option<std::stop_token> stop_token{};
-  /// Appears in error messages, logs, traces and stall reports. It is set as a std::string, and
-  /// converts to one.
+  /// Appears in error messages, logs, traces and stall reports.
   detail::option<std::string> name{};
 };
 

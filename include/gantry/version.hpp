@@ -1,10 +1,10 @@
 #pragma once
 
-/// Goes up when a release breaks code that compiled before.
+/// Goes up when a release is a milestone. Even then, code that compiled before still does.
 #define GANTRY_VERSION_MAJOR 0
-/// Goes up when a release adds to the API.
+/// Goes up when a release adds to the API or changes the binary interface. Recompile for it.
 #define GANTRY_VERSION_MINOR 1
-/// Goes up when a release only fixes faults.
+/// Goes up when a release only fixes faults, and keeps the binary interface.
 #define GANTRY_VERSION_PATCH 0
 
 /// The three as one number to compare: 1.2.3 is 10203.

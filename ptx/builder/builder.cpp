@@ -51,7 +51,7 @@ detail::unit_writer& builder::writer() const {
 }
 
 // A parameter's name starts with $, so that it can be any identifier and hides no kernel.
-detail::symbol builder::add_kernel(std::string_view name, std::span<const detail::slot> slots,
+detail::symbol builder::add_kernel(std::string_view name, std::span<const detail::slot> layout,
                                    std::span<const std::string_view> parameters,
                                    const kernel_options& options) {
   detail::require_identifier("a kernel", name);
@@ -59,9 +59,9 @@ detail::symbol builder::add_kernel(std::string_view name, std::span<const detail
                             .is_kernel = true,
                             .linkage = linkage::visible,
                             .directives = detail::directives_of(name, options)},
-                           {slots.begin(), slots.end()}};
+                           {layout.begin(), layout.end()}};
   if (declared.takes_nest()) {
-    declared.code.parameters.push_back(detail::parameter_for(slots[0], "$$nest", true));
+    declared.code.parameters.push_back(detail::parameter_for(layout[0], "$$nest", true));
   }
   for (const std::string_view each : parameters) {
     detail::require_identifier("a parameter of " + declared.label(), each);
@@ -69,16 +69,16 @@ detail::symbol builder::add_kernel(std::string_view name, std::span<const detail
       detail::refuse_misuse(declared.label() + " has two parameters called '" + std::string{each} +
                             "'");
     }
-    declared.code.parameters.push_back(detail::parameter_for(slots[declared.code.parameters.size()],
-                                                             "$" + std::string{each}, true));
+    declared.code.parameters.push_back(detail::parameter_for(
+        layout[declared.code.parameters.size()], "$" + std::string{each}, true));
   }
   return writer().add(std::move(declared));
 }
 
-detail::symbol builder::add_function(std::string_view name, std::span<const detail::slot> slots,
+detail::symbol builder::add_function(std::string_view name, std::span<const detail::slot> layout,
                                      const detail::slot* result) {
-  detail::routine declared{{.name = std::string{name}}, {slots.begin(), slots.end()}};
-  for (const detail::slot& each : slots) {
+  detail::routine declared{{.name = std::string{name}}, {layout.begin(), layout.end()}};
+  for (const detail::slot& each : layout) {
     declared.code.parameters.push_back(
         detail::parameter_for(each, "$" + std::to_string(declared.code.parameters.size()), false));
   }

@@ -51,7 +51,7 @@ class slot_writer {
  protected:
   /// Gives the slot's number from 1, or sets the cause.
   value<unsigned> take_new_slot() {
-    const value<word> taken = atomic_add(words_ + ledger::slots, word{1});
+    const value<word> taken = atomic_add(words_ + ledger::slots_asked, word{1});
     if_(taken >= convert<word>(nest_word(&nest_state::max_pending)),
         [&] { cause_ = std::uint32_t{ledger::too_many}; });
     return convert<unsigned>(taken) + 1U;

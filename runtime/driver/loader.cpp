@@ -8,6 +8,8 @@
 #include <mutex>
 #include <string_view>
 
+#include <gantry/version.hpp>
+
 #include "runtime/driver/failure.hpp"
 #include "runtime/driver/process.hpp"
 #include "runtime/driver/runtime_files.hpp"
@@ -104,6 +106,28 @@ std::string find_emulator() {
         searched);
 }
 
+/// One that the search found may be left over from another release.
+const driver* load_emulator() {
+  const std::string path = find_emulator();
+  int release = 0;
+  if (void* ask = dlsym(open_library(path), "cuEmulatorGetVersion"))
+    reinterpret_cast<CUresult (*)(int*)>(ask)(&release);
+  if (release / 100 != GANTRY_VERSION / 100) {
+    raise(errc::driver_error,
+          "{} is the emulator of Gantry {}.{}, and this is Gantry {}.{}. Replace it, or set "
+          "GANTRY_DRIVER to the right one's path",
+          in_quotes(path), release / 10000, release / 100 % 100, GANTRY_VERSION_MAJOR,
+          GANTRY_VERSION_MINOR);
+  }
+  return load(path);
+}
+
+/// An error's message, less the name of its code.
+std::string_view cause_of(const error& failed) {
+  const std::string_view message = failed.what();
+  return message.substr(message.find(": ") + 2);
+}
+
 }  // namespace
 
 driver_choice choose_driver() {
@@ -112,7 +136,7 @@ driver_choice choose_driver() {
   const char* variable = std::getenv("GANTRY_DRIVER");
   const std::string wanted = variable && *variable ? variable : "auto";
   if (wanted == "cuda") return {load(nvidia_library)};
-  if (wanted == "emulator") return {load(find_emulator())};
+  if (wanted == "emulator") return {load_emulator()};
   if (wanted != "auto") {
     if (wanted.find_first_of("/.") == std::string::npos) {
       raise(errc::invalid_argument,
@@ -126,12 +150,12 @@ driver_choice choose_driver() {
   } catch (const error& missing) {
     if (missing.code() != errc::no_device) throw;
     try {
-      return {load(find_emulator()), missing.what()};
+      return {load_emulator(), missing.what()};
     } catch (const error& also) {
       // A program that was shipped with no emulator must still say why there is no GPU.
       if (also.code() != errc::no_device) throw;
-      raise(errc::no_device, "{}. Nor is there an emulator to fall back on ({})", missing.what(),
-            also.what());
+      raise(errc::no_device, "{}. Nor is there an emulator to fall back on ({})", cause_of(missing),
+            cause_of(also));
     }
   }
 }

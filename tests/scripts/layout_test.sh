@@ -6,7 +6,7 @@ tree=$(mktemp -d)
 trap 'rm -r "$tree"' EXIT
 cd "$tree"
 
-for file in include/gantry/{job,asio,detail/access,ptx/target}.hpp \
+for file in include/gantry/{job,asio,device,executor,detail/access,detail/submit,ptx/target}.hpp \
   {ptx,emulator,runtime/{driver,graph,scheduler},launchers,cli,examples,bench,tests}/a.hpp; do
   mkdir -p "$(dirname "$file")" && touch "$file"
 done
@@ -29,7 +29,12 @@ runtime/graph|#  include <runtime/scheduler/a.hpp>|higher floor
 runtime/graph|#include "../scheduler/a.hpp"|higher floor
 ptx/inner|#include "./../../launchers/a.hpp"|higher floor
 include/gantry|#include <ptx/a.hpp>|higher floor
-runtime/graph|#include <gantry/job.hpp>|knows no jobs
+runtime/graph|#include <gantry/job.hpp>|higher floor
+runtime/graph|#include <gantry/detail/submit.hpp>|higher floor
+runtime/driver|#include <gantry/executor.hpp>|higher floor
+runtime/driver|#include <gantry/device.hpp>|higher floor
+ptx|#include <gantry/executor.hpp>|higher floor
+include/gantry/ptx|#include <gantry/device.hpp>|higher floor
 runtime/driver|#include "emulator/a.hpp"|driver ABI
 emulator|#include <gantry/job.hpp>|ptx/ alone
 ptx|#include <cuda.h>|no driver

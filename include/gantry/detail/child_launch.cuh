@@ -33,7 +33,7 @@ __device__ inline bool is_within_child_limits(const child_shape& geometry) {
 
 /// The slot's number from 1, or zero past the budget.
 __device__ inline unsigned take_new_slot(const nest_state& here) {
-  const unsigned long long taken = atomicAdd(here.ledger + ledger::slots, 1ULL);
+  const unsigned long long taken = atomicAdd(here.ledger + ledger::slots_asked, 1ULL);
   return taken < here.max_pending ? static_cast<unsigned>(taken) + 1 : 0;
 }
 

@@ -17,8 +17,22 @@ using position = std::uint64_t;
 /// How far an operation has come. It is settled once it is done, or dropped and off the device.
 enum class stage : unsigned char { issued, done, settled };
 
+class waiter;
+
+/// A waiter's place in a list. As friends of waiter itself, the lists could reach its destructor,
+/// and -Wnon-virtual-dtor would warn.
+class waiter_links {
+  friend class waiter_list;
+  friend class timeline;
+
+  waiter* previous_ = nullptr;
+  waiter* next_ = nullptr;
+  position position_ = 0;
+  bool subscribed_ = false;
+};
+
 /// Something to wake once. It must live until it has been woken or unsubscribed.
-class waiter {
+class waiter : public waiter_links {
  public:
   /// Runs on whichever thread saw the milestone end, with no lock held. It must not block, and
   /// must hand user code to another thread.
@@ -27,15 +41,6 @@ class waiter {
  protected:
   waiter() = default;
   ~waiter() = default;
-
- private:
-  friend class waiter_list;
-  friend class timeline;
-
-  waiter* previous_ = nullptr;
-  waiter* next_ = nullptr;
-  position position_ = 0;
-  bool subscribed_ = false;
 };
 
 /// A point on a timeline: the untyped inside of a future. While one exists, its operation gets an

@@ -29,7 +29,7 @@ namespace ledger {
 /// The first failure: its cause, then the depth at bit 8 and the runtime's code at bit 32.
 inline constexpr std::size_t status = 0;
 /// How many slots have been asked for. Those up to max_pending were given.
-inline constexpr std::size_t slots = 1;
+inline constexpr std::size_t slots_asked = 1;
 inline constexpr std::size_t serials = 2;
 /// From here, one word for each depth of each strand.
 inline constexpr std::size_t levels = 3;

@@ -81,14 +81,14 @@ class builder {
   [[nodiscard]] entry<Signature> declare_kernel(
       std::string_view name, const detail::names<entry<Signature>::arguments>& parameters,
       const kernel_options& options = {}) {
-    return {add_kernel(name, entry<Signature>::slots, parameters.all, options), name};
+    return {add_kernel(name, entry<Signature>::layout, parameters.all, options), name};
   }
 
   /// Declares a function, so that bodies can call it before define gives it its own.
   template <class Signature>
   [[nodiscard]] device_function<Signature> declare_function(std::string_view name) {
     using declared = device_function<Signature>;
-    return declared{add_function(name, declared::slots, declared::result_slot())};
+    return declared{add_function(name, declared::layout, declared::result_slot())};
   }
 
   /// Writes a declared kernel's body. Throws invalid_argument if it has one, or is another
@@ -137,10 +137,10 @@ class builder {
     return declared;
   }
 
-  detail::symbol add_kernel(std::string_view name, std::span<const detail::slot> slots,
+  detail::symbol add_kernel(std::string_view name, std::span<const detail::slot> layout,
                             std::span<const std::string_view> parameters,
                             const kernel_options& options);
-  detail::symbol add_function(std::string_view name, std::span<const detail::slot> slots,
+  detail::symbol add_function(std::string_view name, std::span<const detail::slot> layout,
                               const detail::slot* result);
   void write_body(detail::symbol declared,
                   const std::function<void(std::span<const detail::term>)>& body);

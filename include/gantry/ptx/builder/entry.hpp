@@ -53,7 +53,7 @@ class entry<void(Params...)> : public detail::without_nest<Params...>::type {
   entry(detail::symbol of, std::string_view name)
       : detail::without_nest<Params...>::type{of}, name_{name} {}
 
-  static constexpr std::array<detail::slot, sizeof...(Params)> slots{
+  static constexpr std::array<detail::slot, sizeof...(Params)> layout{
       detail::holding<Params>::passed...};
   static constexpr std::size_t arguments =
       sizeof...(Params) - gantry::detail::signature<Params...>::hidden;
@@ -84,7 +84,7 @@ class device_function<Result(Params...)> {
   friend class builder;
   explicit device_function(detail::symbol of) noexcept : id_{of} {}
 
-  static constexpr std::array<detail::slot, sizeof...(Params)> slots{
+  static constexpr std::array<detail::slot, sizeof...(Params)> layout{
       detail::holding<Params>::passed...};
   static constexpr const detail::slot* result_slot() noexcept {
     if constexpr (std::is_void_v<Result>) {
