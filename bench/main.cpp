@@ -63,7 +63,11 @@ int main(int argc, char** argv) try {
   app.add_option("--effort", effort, "Scales the work in each case")
       ->check(CLI::Range(0.001, 10.0));
   app.add_option("--submit-only", launches)->group("");
-  CLI11_PARSE(app, argc, argv);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& mistake) {
+    return app.exit(mistake) == 0 ? 0 : 2;
+  }
 
   if (list) {
     for (const auto& [name, measure] : cases) std::cout << name << "\n";

@@ -32,6 +32,8 @@ struct task_pattern {
     }
   }
 
+  [[nodiscard]] bool crosses_columns() const { return follows.back().size() > 1; }
+
   std::string name;
   std::size_t width;
   std::vector<std::vector<std::size_t>> follows;
@@ -43,7 +45,6 @@ void run_in_columns(const rig& on, executor& gpu, const task_pattern& work) {
   std::ranges::generate(columns, [&] { return gpu.make_job(); });
   std::vector<future<>> row(work.width);
   std::vector<future<>> row_before(work.width);
-  const bool crosses = work.follows.back().size() > 1;
   for (std::size_t task = 0; task < work.follows.size(); ++task) {
     const std::size_t column = task % work.width;
     if (column == 0) row.swap(row_before);
@@ -51,12 +52,12 @@ void run_in_columns(const rig& on, executor& gpu, const task_pattern& work) {
       if (earlier % work.width != column) columns[column].after(row_before[earlier % work.width]);
     }
     future<> launched = on.launch(columns[column]);
-    if (crosses) row[column] = std::move(launched);
+    if (work.crosses_columns()) row[column] = std::move(launched);
   }
   for (const job& each : columns) each.finished().get();
 }
 
-/// As the peers do it: each task is a thing of its own, which can fail or be awaited alone.
+/// Each task is a thing of its own, which can fail or be awaited alone.
 void run_as_jobs(const rig& on, executor& gpu, const task_pattern& work) {
   std::vector<future<>> launched;
   launched.reserve(work.follows.size());
@@ -68,78 +69,85 @@ void run_as_jobs(const rig& on, executor& gpu, const task_pattern& work) {
   for (const future<>& each : launched) each.get();
 }
 
-/// A host function posts each task's end to the event loop, which starts the tasks that are ready.
-class hand_written_run {
+/// What a user of the other runtimes writes by hand, so that no task waits for a kernel: a stream
+/// for each column, and events between the columns.
+class device_order {
  public:
-  hand_written_run(const rig& on, std::span<const CUstream> streams, task_list tasks)
-      : on_{on}, streams_{streams}, tasks_(tasks.size()), unfinished_{tasks.size()} {
-    for (std::size_t i = 0; i < tasks.size(); ++i) {
-      tasks_[i] = {this, tasks[i].size()};
-      for (const std::size_t earlier : tasks[i]) tasks_[earlier].followers.push_back(&tasks_[i]);
+  device_order(const rig& on, std::size_t tasks) : on_{on}, streams_(peer_streams), ends_(tasks) {
+    std::ranges::generate(streams_, [&] { return on.make_bare_stream(); });
+    for (CUevent& each : ends_) check(on.bare.create_event(&each, CU_EVENT_DISABLE_TIMING));
+  }
+
+  [[nodiscard]] std::span<const CUstream> streams() const noexcept { return streams_; }
+
+  /// The tasks that it follows must have been issued. Gives the stream that it went to.
+  CUstream issue(const task_pattern& work, std::size_t task, std::size_t worker) const {
+    const std::size_t column = task % work.width;
+    CUstream stream = streams_[work.follows.back().empty() ? worker : column];
+    for (const std::size_t earlier : work.follows[task]) {
+      if (earlier % work.width != column) check(on_.bare.wait_for_event(stream, ends_[earlier], 0));
     }
-    for (task& each : tasks_) {
-      if (each.awaited == 0) start(each);
-    }
-    io_.run();
+    on_.launch_bare(stream);
+    if (work.crosses_columns()) check(on_.bare.record_event(ends_[task], stream));
+    return stream;
+  }
+
+  void wait() const {
     for (CUstream each : streams_) check(on_.bare.synchronize(each));
-    while (posting_ > 0) {  // The last host function may still be inside the io_context.
-    }
   }
 
  private:
-  struct task {
-    hand_written_run* run = nullptr;
-    std::size_t awaited = 0;
-    std::vector<task*> followers;
-  };
-
-  void start(task& ready) {
-    CUstream stream = streams_[(&ready - tasks_.data()) % streams_.size()];
-    const CUhostFn post_end = [](void* data) {
-      auto& ended = *static_cast<task*>(data);
-      hand_written_run& run = *ended.run;
-      ++run.posting_;
-      boost::asio::post(run.io_, [&] { run.finish(ended); });
-      --run.posting_;
-    };
-    on_.launch_bare(stream);
-    check(on_.bare.launch_host_function(stream, post_end, &ready));
-  }
-
-  void finish(const task& ended) {
-    for (task* next : ended.followers) {
-      if (--next->awaited == 0) start(*next);
-    }
-    if (--unfinished_ == 0) busy_.reset();
-  }
-
   const rig& on_;
-  std::span<const CUstream> streams_;
-  std::vector<task> tasks_;
-  std::size_t unfinished_;
-  std::atomic<int> posting_{0};
-  boost::asio::io_context io_;
-  boost::asio::executor_work_guard<boost::asio::io_context::executor_type> busy_{
-      io_.get_executor()};
+  std::vector<CUstream> streams_;
+  std::vector<CUevent> ends_;
 };
 
-/// A peer knows a task only as a function, so one that others follow must wait for its kernel.
-void run_on_peer(const rig& on, std::span<const CUstream> streams, peer& other, task_list tasks) {
-  const bool is_followed = !tasks.back().empty();
-  std::vector<char> ended(tasks.size());
+enum class hearing : bool { of_each_stream, of_each_task };
+
+/// The event loop's thread issues everything, and host functions post the ends back to it.
+void run_by_hand(const rig& on, const device_order& order, const task_pattern& work, hearing ends) {
+  struct listener {
+    boost::asio::io_context io;
+    std::size_t awaited = 0;
+    std::atomic<std::size_t> unposted{0};
+  } loop;
+  const auto listen_to = [&](CUstream stream) {
+    ++loop.awaited;
+    ++loop.unposted;
+    const CUhostFn post_end = [](void* data) {
+      auto& to = *static_cast<listener*>(data);
+      boost::asio::post(to.io, [&to] {
+        if (--to.awaited == 0) to.io.stop();
+      });
+      --to.unposted;
+    };
+    check(on.bare.launch_host_function(stream, post_end, &loop));
+  };
+  for (std::size_t task = 0; task < work.follows.size(); ++task) {
+    CUstream stream = order.issue(work, task, 0);
+    if (ends == hearing::of_each_task) listen_to(stream);
+  }
+  if (ends == hearing::of_each_stream) std::ranges::for_each(order.streams(), listen_to);
+  const auto busy = boost::asio::make_work_guard(loop.io);
+  loop.io.run();
+  while (loop.unposted > 0) {  // The last host function may still be inside the io_context.
+  }
+}
+
+void run_on_peer(const rig& on, const device_order& order, const task_pattern& work, peer& other) {
+  std::vector<char> issued(work.follows.size());
   std::atomic<bool> out_of_order{false};
-  other.run(tasks, [&](std::size_t task, std::size_t worker) {
+  other.run(work.follows, [&](std::size_t task, std::size_t worker) {
     on.use_on_this_thread();
-    for (const std::size_t earlier : tasks[task]) {
-      if (!ended[earlier]) out_of_order = true;
+    for (const std::size_t earlier : work.follows[task]) {
+      if (!issued[earlier]) out_of_order = true;
     }
-    on.launch_bare(streams[worker]);
-    if (!is_followed) return;
-    check(on.bare.synchronize(streams[worker]));
-    ended[task] = 1;
+    order.issue(work, task, worker);
+    issued[task] = 1;
   });
-  for (CUstream each : streams) check(on.bare.synchronize(each));
-  if (out_of_order) throw std::runtime_error{"a peer ran a task before one that it follows"};
+  order.wait();
+  if (out_of_order || std::ranges::count(issued, 0) > 0)
+    throw std::runtime_error{"a peer left out a task, or ran it before one that it follows"};
 }
 
 /// Null if its module was not built.
@@ -157,22 +165,23 @@ figures peers(rig& on) {
   const std::array patterns{task_pattern{"independent", count, peer_streams, 0},
                             task_pattern{"chain", count, 1, 1},
                             task_pattern{"stencil", count, peer_streams, 2}};
-  std::vector<CUstream> streams(peer_streams);
-  std::ranges::generate(streams, [&] { return on.make_bare_stream(); });
+  const device_order order{on, count};
 
-  // Each runtime gets the number of workers that suits it best.
+  // Each runtime that has workers gets the number that suits it best.
   std::map<std::string, double> best;
   for (const std::size_t workers : {1, 2}) {
     executor gpu{on.device, {.streams = peer_streams, .workers = workers}};
     std::vector<std::pair<std::string, std::function<void(const task_pattern&)>>> ways{
         {"gantry", [&](const task_pattern& work) { run_in_columns(on, gpu, work); }},
         {"gantry_jobs", [&](const task_pattern& work) { run_as_jobs(on, gpu, work); }},
-        {"asio", [&](const task_pattern& work) { hand_written_run{on, streams, work.follows}; }}};
+        {"asio",
+         [&](const task_pattern& work) { run_by_hand(on, order, work, hearing::of_each_stream); }},
+        {"asio_tasks",
+         [&](const task_pattern& work) { run_by_hand(on, order, work, hearing::of_each_task); }}};
     for (const std::string name : {"starpu", "taskflow"}) {
       if (const std::shared_ptr other = open_peer(name, workers)) {
-        ways.emplace_back(name, [&, other](const task_pattern& work) {
-          run_on_peer(on, streams, *other, work.follows);
-        });
+        ways.emplace_back(
+            name, [&, other](const task_pattern& work) { run_on_peer(on, order, work, *other); });
       } else if (workers == 1) {
         std::cerr << "gantry-bench: " << name << " is not built in, so its figures are left out\n";
       }
@@ -183,6 +192,7 @@ figures peers(rig& on) {
       on.charge(charged);
       for (const task_pattern& work : patterns) {
         std::vector<std::function<void()>> runs;
+        runs.reserve(ways.size());
         for (const auto& way : ways) runs.emplace_back([&] { way.second(work); });
         const comparison times{on.scaled(11), runs};
         for (std::size_t i = 0; i < ways.size(); ++i) {

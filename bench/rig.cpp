@@ -58,7 +58,10 @@ rig::rig(double effort)
           FIND(GraphInstantiateWithFlags, 11040),
           FIND(GraphExecKernelNodeSetParams, 12000),
           FIND(GraphLaunch, 10000),
-          FIND(CtxPushCurrent, 4000)};
+          FIND(CtxPushCurrent, 4000),
+          FIND(EventCreate, 2000),
+          FIND(EventRecord, 2000),
+          FIND(StreamWaitEvent, 3020)};
   CUdevice handle = 0;
   CUmodule loaded = nullptr;
   std::ostringstream ptx;

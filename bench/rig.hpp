@@ -34,6 +34,9 @@ struct bare_driver {
   PFN_cuGraphExecKernelNodeSetParams_v12000 update_kernel_node;
   PFN_cuGraphLaunch_v10000 launch_graph;
   PFN_cuCtxPushCurrent_v4000 push_context;
+  PFN_cuEventCreate_v2000 create_event;
+  PFN_cuEventRecord_v2000 record_event;
+  PFN_cuStreamWaitEvent_v3020 wait_for_event;
 };
 
 /// One driver, with the same kernel loaded for Gantry and for the baselines. The device's context

@@ -28,11 +28,12 @@ class Panel:
 
 def peer_panels(prefix: str) -> list[Panel]:
     ways = {
-        "gantry": "Gantry",
-        "gantry_jobs": "Gantry, a job each",
+        "gantry": "Gantry, a job a column",
+        "gantry_jobs": "Gantry, a job a task",
         "taskflow": "Taskflow",
         "starpu": "StarPU",
-        "asio": "Asio by hand",
+        "asio": "Asio, a wait a stream",
+        "asio_tasks": "Asio, a wait a task",
     }
     return [
         Panel(
@@ -67,6 +68,16 @@ CHARTS = {
             ],
         ),
     ],
+    ("costs", "Simulated"): [
+        Panel(title, [Bar("Gantry", case, key)])
+        for title, case, key in (
+            ("submit, instructions", "submit", "instructions"),
+            ("idle, waiting", "idle", "cpu_share_waiting"),
+            ("priority", "priority", "ratio"),
+            ("scale", "scale", "ratio"),
+            ("scale, bytes a job", "scale", "bytes_per_job"),
+        )
+    ],
     ("graphs", "Simulated"): [
         Panel(
             "Time for a loop of 100 kernels, over a graph's",
@@ -79,7 +90,10 @@ CHARTS = {
                 Bar("merge_repeats, awaited", "merge", "awaited_ratio"),
                 Bar("plain launches", "replay", "plain_ratio", THEIRS),
             ],
-        )
+        ),
+        Panel(
+            "Time with no repeats, merging on over off", [Bar("merge-miss", "merge-miss", "ratio")]
+        ),
     ],
     ("peers", "Simulated: microseconds for each task"): peer_panels(""),
     ("peers-alone", "Simulated, with a free driver: microseconds for each task"): peer_panels(
@@ -128,7 +142,7 @@ CHARTS = {
 }
 
 
-def draw_panel(page: Page, panel: Panel, axes: Axes, *, labelled: bool) -> None:
+def draw_panel(page: Page, panel: Panel, axes: Axes, *, rows: int, labelled: bool) -> None:
     for place, bar in enumerate(panel.bars):
         cell = page.cells[bar.case, bar.key]
         median, least, greatest = cell.spread()
@@ -138,7 +152,7 @@ def draw_panel(page: Page, panel: Panel, axes: Axes, *, labelled: bool) -> None:
             axes.vlines(target, place - 0.45, place + 0.45, color="black", linewidth=1.5)
     labels = [bar.label if labelled else "" for bar in panel.bars]
     axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.set_ylim(rows - 0.4, -0.6)
     axes.set_title(panel.title, fontsize=9)
     axes.tick_params(axis="y", length=0)
     axes.spines[["top", "right"]].set_visible(False)
@@ -148,12 +162,13 @@ def draw_all(page: Page, folder: Path) -> None:
     # Text stays text, and the same figures give the same file.
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "gantry", "font.size": 9}):
         for (name, mark), panels in CHARTS.items():
-            figure = Figure(figsize=(8, 0.9 + 0.27 * len(panels[0].bars)), layout="constrained")
+            rows = max(len(panel.bars) for panel in panels)
+            figure = Figure(figsize=(8, 0.9 + 0.27 * rows), layout="constrained")
             figure.suptitle(f"{mark}. Not from a GPU.", x=0.01, ha="left", weight="bold")
             labels_before: list[str] = []
             for place, panel in enumerate(panels, 1):
                 labels = [bar.label for bar in panel.bars]
                 axes = figure.add_subplot(1, len(panels), place)
-                draw_panel(page, panel, axes, labelled=labels != labels_before)
+                draw_panel(page, panel, axes, rows=rows, labelled=labels != labels_before)
                 labels_before = labels
             figure.savefig(folder / f"{name}.svg", metadata={"Date": None, "Creator": None})

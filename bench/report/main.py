@@ -1,16 +1,17 @@
-"""Measures the figures of docs/performance.md again, and redraws its charts."""
+"""Measures the figures of docs/performance.md again, and redoes what is made from them."""
 
 import argparse
 
 from charts import draw_all
-from measure import ROOT, measure
-from page import Page
+from headlines import README, readme_with
+from measure import measure
+from page import ROOT, Page
 
 RUNS = 5
 
 
 def main() -> None:
-    page = Page(ROOT / "docs/performance.md")
+    page = Page()
     known = list(dict.fromkeys(case for case, _ in page.cells))
     parser = argparse.ArgumentParser(prog="scripts/figures", description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default: {' '.join(known)}")
@@ -29,6 +30,11 @@ def main() -> None:
             print(f"{case} {cell.key}: {cell.row[cell.column]}, was {before}", flush=True)
         page.save()
     draw_all(page, ROOT / "docs/charts")
+    README.write_text(readme_with(page), encoding="utf-8")
+    if missed := [
+        f"{each.case} {each.key}" for each in page.cells.values() if each.misses_target()
+    ]:
+        raise SystemExit(f"figures: these miss their targets: {', '.join(missed)}")
 
 
 if __name__ == "__main__":

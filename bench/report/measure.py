@@ -4,9 +4,8 @@ import json
 import os
 import re
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from page import ROOT
 
 
 def run(program: str, *arguments: str, driver: str | None = None) -> tuple[str, str]:

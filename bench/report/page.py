@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+ROOT = Path(__file__).resolve().parents[2]
 NUMBER = re.compile(r"[0-9][0-9,]*(?:\.[0-9]+)?")
 
 
@@ -32,6 +33,13 @@ class Cell:
     def target(self) -> float | None:
         found = numbers_in(self.row[self.target_column]) if self.target_column else []
         return found[0] if found else None
+
+    def misses_target(self) -> bool:
+        median, target = self.spread()[0], self.target()
+        if self.target_column is None or target is None:
+            return False
+        sign = self.row[self.target_column][0]
+        return median < target if sign == "≥" else sign in "≤0" and median > target
 
     def write(self, runs: list[float]) -> None:
         median = statistics.median(runs)
@@ -70,7 +78,7 @@ def cells_of(heading: list[str], row: list[str]) -> Iterator[Cell]:
 
 
 class Page:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path = ROOT / "docs/performance.md") -> None:
         self.path = path
         self.cells: dict[tuple[str, str], Cell] = {}
         self._lines: list[str | list[str]] = []
