@@ -90,8 +90,10 @@ scheduler::reaping scheduler::reap(issuer_kind by, const batch* unpushed) noexce
         close(*found.job, found.verdict, locked);
       }
       if (found.ends_tree) found.job->advance(stage::issued, found.through, locked.woken);
-      found.job->advance(stage::done, found.through, locked.woken);
-      settle(*found.job, found.through, locked);
+      // First, so that an allocation which sees this work done can reclaim what its owners keep.
+      release_held(*found.job, found.through);
+      for (const stage reached : {stage::done, stage::settled})
+        found.job->advance(reached, found.through, locked.woken);
       review(*found.job, locked);
       outcome = std::max(outcome, reaping::progress);
     }
