@@ -111,8 +111,8 @@ void scheduler::review(job_state& job, section& locked) {
   if (busy) return;
   if (job.repeats) spare_mergers_.push_back(std::exchange(job.repeats, nullptr));
   if (job.handle_dropped && job.admitted) vacate(job, locked);
-  if (job.closed_by) settle(job, timeline::never, locked);
   release_held(job, timeline::never);
+  if (job.closed_by) job.advance(stage::settled, timeline::never, locked.woken);
   if (job.handle_dropped && job.parent) leave_parent(job, locked);
 }
 
@@ -166,11 +166,6 @@ void scheduler::park(job_state& job, milestone blocker, section& locked) {
   } else {
     locked.release_later(ref<counted>::share(&blocker.line()));
   }
-}
-
-void scheduler::settle(job_state& job, position through, section& locked) {
-  release_held(job, through);
-  job.advance(stage::settled, through, locked.woken);
 }
 
 void scheduler::release_held(job_state& job, position through) {

@@ -102,7 +102,6 @@ class scheduler : public std::enable_shared_from_this<scheduler> {
   [[nodiscard]] std::vector<job_state*> active_jobs();
   void check_barrier(job_state& job, section& locked);
   static void park(job_state& job, milestone blocker, section& locked);
-  void settle(job_state& job, position through, section& locked);
   void release_held(job_state& job, position through);
   void vacate(job_state& job, section& locked);
 
