@@ -133,8 +133,8 @@ std::string_view cause_of(const error& failed) {
 driver_choice choose_driver() {
   require_parent_process();
   watch_for_fork();
-  const char* variable = std::getenv("GANTRY_DRIVER");
-  const std::string wanted = variable && *variable ? variable : "auto";
+  const std::string_view variable = environment("GANTRY_DRIVER");
+  const std::string wanted{variable.empty() ? "auto" : variable};
   if (wanted == "cuda") return {load(nvidia_library)};
   if (wanted == "emulator") return {load_emulator()};
   if (wanted != "auto") {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <cstdlib>
+#include <string_view>
 #include <utility>
 
 namespace gantry::detail {
@@ -25,6 +27,12 @@ inline bool in_forked_child() noexcept {
 
 inline void require_parent_process() {
   if (in_forked_child()) refuse_forked_child();
+}
+
+/// An environment variable's value. It is empty if the variable is not set.
+inline std::string_view environment(const char* name) noexcept {
+  const char* value = std::getenv(name);
+  return value ? value : "";
 }
 
 }  // namespace gantry::detail

@@ -1,19 +1,16 @@
 #include "runtime/resources/device_runtime.hpp"
 
-#include <cstdlib>
 #include <vector>
 
 #include "runtime/driver/failure.hpp"
+#include "runtime/driver/process.hpp"
 #include "runtime/driver/runtime_files.hpp"
 
 namespace gantry::detail {
 
 std::filesystem::path find_device_runtime(std::string_view needed_by) {
   namespace fs = std::filesystem;
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return fs::path{value ? value : ""};
-  };
+  const auto variable = [](const char* name) { return fs::path{environment(name)}; };
   std::vector<fs::path> files{variable("GANTRY_CUDADEVRT")};
   if (files.front().empty()) {
     files.clear();

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <thread>
+
+#include "runtime/driver/process.hpp"
 
 namespace gantry::detail {
 namespace {
@@ -15,8 +16,7 @@ constexpr std::ptrdiff_t most_searched_blocks = 64;
 
 /// Reuse hides a read of unwritten memory, or a use after free, from the tools that look for them.
 bool is_reuse_allowed() {
-  const char* value = std::getenv("GANTRY_MEMORY_REUSE");
-  const std::string_view text = value ? value : "";
+  const std::string_view text = environment("GANTRY_MEMORY_REUSE");
   if (!text.empty() && text != "on" && text != "off") {
     raise(errc::invalid_argument, "GANTRY_MEMORY_REUSE is {}, and must be on or off",
           in_quotes(text));

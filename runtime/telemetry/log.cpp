@@ -46,9 +46,9 @@ class log_router {
 
   log_router() {
     standard_error_.set_level(spdlog::level::trace);
-    const char* text = std::getenv("GANTRY_LOG");
-    if (!text || !*text) return;
-    chosen_ = level_named(text);
+    const std::string text{environment("GANTRY_LOG")};
+    if (text.empty()) return;
+    chosen_ = level_named(text.c_str());
     least_logged = chosen_.value_or(log_level::warning);
     if (chosen_) return;
     write(log_level::warning,

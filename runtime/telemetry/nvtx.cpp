@@ -2,7 +2,7 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include <cstdlib>
+#include "runtime/driver/process.hpp"
 
 namespace gantry::detail::nvtx {
 namespace {
@@ -15,8 +15,7 @@ nvtxDomainHandle_t domain() noexcept {
 }  // namespace
 
 bool is_wanted() noexcept {
-  const char* tool = std::getenv("NVTX_INJECTION64_PATH");
-  if (!tool || !*tool) return false;
+  if (environment("NVTX_INJECTION64_PATH").empty()) return false;
   domain();  // Loads the tool here, and not on a worker.
   return true;
 }

@@ -57,12 +57,12 @@ void cut_oldest_batch(trace_records& records, std::size_t count) {
 
 std::size_t chosen_trace_limit() {
   constexpr std::size_t most = 10'000'000;
-  const char* value = std::getenv("GANTRY_TRACE_LIMIT");
-  const std::string_view text = value ? value : "";
+  const std::string text{environment("GANTRY_TRACE_LIMIT")};
   if (text.empty()) return trace::default_limit;
   std::size_t limit = 0;
-  const char* end = value + text.size();
-  if (std::from_chars(value, end, limit).ptr == end && limit >= 1 && limit <= most) return limit;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, limit).ptr == end && limit >= 1 && limit <= most)
+    return limit;
   log_warning(fmt::format("GANTRY_TRACE_LIMIT is {}, and is ignored. It must be from 1 to {}",
                           in_quotes(text), most));
   return trace::default_limit;
@@ -71,8 +71,8 @@ std::size_t chosen_trace_limit() {
 }  // namespace
 
 trace* trace::from_environment() {
-  const char* path = std::getenv("GANTRY_TRACE");
-  if (!path || !*path) return nullptr;
+  const std::string path{environment("GANTRY_TRACE")};
+  if (path.empty()) return nullptr;
   trace_files& files = all_traces();
   const std::scoped_lock lock{files.mutex};
   const auto [found, is_new] = files.by_path.emplace(path, nullptr);
